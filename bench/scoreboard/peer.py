@@ -1,0 +1,80 @@
+"""A peer runtime in a process of its own, which is stopped except during its turns."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from scoreboard.accuracy import Array
+from scoreboard.errors import ScoreboardError
+
+
+@dataclass(frozen=True)
+class Runtime:
+    name: str
+    package: str
+
+
+PYTORCH = Runtime("PyTorch", "torch")
+ONNX_RUNTIME = Runtime("ONNX Runtime", "onnxruntime")
+OPENVINO = Runtime("OpenVINO", "openvino")
+
+ENVIRONMENT = {
+    # Huge pages, and a heap that keeps freed memory: otherwise each pass pays page faults for its
+    # large temporaries.
+    "GLIBC_TUNABLES": ":".join(
+        [
+            "glibc.malloc.hugetlb=1",
+            "glibc.malloc.mmap_max=0",
+            f"glibc.malloc.trim_threshold={2**40}",
+        ]
+    ),
+    "OPENBLAS_NUM_THREADS": "1",  # NumPy's threads would spin beside the peer's.
+    "ORT_DISABLE_TELEMETRY": "1",
+}
+
+
+class Peer:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        # In a group of its own, a stopped worker is hung up on if the scoreboard is killed.
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "scoreboard.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | ENVIRONMENT,
+            process_group=0,
+        )
+
+    def prepare(
+        self, module: str, case: object, threads: int, reference: Array
+    ) -> tuple[str, float]:
+        """Replaces the previous case. Returns the fastest accurate setting and its error."""
+        setting, error = self._request("prepare", module, case, threads, reference)
+        return setting, error
+
+    def median_ms(self, seconds: float) -> float:
+        return float(self._request("median_ms", seconds))
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+    def _request(self, method: str, *arguments: object) -> Any:
+        process = self._process
+        assert process.stdin and process.stdout
+        process.send_signal(signal.SIGCONT)
+        try:
+            pickle.dump((method, arguments), process.stdin)
+            process.stdin.flush()
+            reply = pickle.load(process.stdout)
+        except (BrokenPipeError, EOFError) as error:
+            raise ScoreboardError(
+                f"the {self._runtime.name} worker ended with status {process.wait()}"
+            ) from error
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        return reply
