@@ -1,0 +1,12 @@
+"""The tables by title. A new one is a module that yields rows, and a line here."""
+
+from collections.abc import Callable, Iterable
+
+from scoreboard.row import Row
+from scoreboard.tables import fusion, layer
+from scoreboard.venue import Venue
+
+TABLES: dict[str, Callable[[Venue], Iterable[Row]]] = {
+    "One LLaMA layer": layer.rows,
+    "One LLaMA layer, fused against unfused": fusion.rows,
+}
