@@ -1,0 +1,242 @@
+// Kernels that reduce a row and then rescale it: the norms and softmax.
+#include "ops/kernels/math.h"
+
+namespace fuselet::ops::FUSELET_ISA {
+namespace {
+
+// Independent sums that hide the latency of an addition.
+constexpr size_t kChains = 4;
+constexpr size_t kStride = kChains * kLanes;
+
+HWY_INLINE Vec total(const Vec (&chains)[kChains]) {
+  return (chains[0] + chains[1]) + (chains[2] + chains[3]);
+}
+
+template <class T>
+HWY_INLINE Moments sum_of_squares(const T* x, size_t count) {
+  Vec squares[kChains] = {zero(), zero(), zero(), zero()};
+  size_t i = 0;
+  for (; i + kStride <= count; i += kStride) {
+    FUSELET_UNROLL
+    for (size_t c = 0; c < kChains; ++c) {
+      const Vec v = load(x + i + c * kLanes);
+      squares[c] = hn::MulAdd(v, v, squares[c]);
+    }
+  }
+  for_vectors(i, count, [&](size_t at, auto step) FUSELET_LAMBDA {
+    const Vec v = step.load(x + at);
+    squares[0] = hn::MulAdd(v, v, squares[0]);
+  });
+  return {0, sum_lanes(total(squares))};
+}
+
+/// Welford's recurrence in each lane, on x − shift so that a large mean costs no precision. The
+/// shift is a mean of several elements, since any one of them may be an outlier.
+template <class T>
+HWY_INLINE Moments welford(const T* x, size_t count) {
+  const size_t sample = smaller(count, 64);
+  Vec sum = zero();
+  for_vectors(0, sample,
+              [&](size_t at, auto step) FUSELET_LAMBDA { sum = sum + step.load(x + at); });
+  const Vec shift = splat(sum_lanes(sum) / float(sample));
+
+  Vec means[kChains] = {zero(), zero(), zero(), zero()};
+  Vec squares[kChains] = {zero(), zero(), zero(), zero()};
+  float seen = 0;
+  size_t i = 0;
+  for (; i + kStride <= count; i += kStride) {
+    seen += 1;
+    const Vec weight = splat(1 / seen);
+    FUSELET_UNROLL
+    for (size_t c = 0; c < kChains; ++c) {
+      const Vec v = load(x + i + c * kLanes) - shift;
+      const Vec delta = v - means[c];
+      means[c] = hn::MulAdd(delta, weight, means[c]);
+      squares[c] = hn::MulAdd(delta, v - means[c], squares[c]);
+    }
+  }
+
+  // Merge the lanes, and the few elements that are left, about their common mean.
+  sum = total(means) * splat(seen);
+  for_vectors(i, count, [&](size_t at, auto step) FUSELET_LAMBDA {
+    sum = sum + step.fill(step.load(x + at) - shift, zero());
+  });
+  const Vec mean = splat(sum_lanes(sum) / float(count));
+  FUSELET_UNROLL
+  for (size_t c = 0; c < kChains; ++c) {
+    const Vec delta = means[c] - mean;
+    squares[c] = hn::MulAdd(delta * splat(seen), delta, squares[c]);
+  }
+  for_vectors(i, count, [&](size_t at, auto step) FUSELET_LAMBDA {
+    const Vec delta = step.fill(step.load(x + at) - shift - mean, zero());
+    squares[0] = hn::MulAdd(delta, delta, squares[0]);
+  });
+  return {double(hn::GetLane(shift)) + hn::GetLane(mean), sum_lanes(total(squares))};
+}
+
+template <class T>
+HWY_NOINLINE Moments moments_in_double(const T* x, size_t count, bool centred) {
+  const auto at = [&](size_t i) { return double(hn::GetLane(Tail{1}.load(x + i))); };
+  Moments moments{};
+  for (size_t i = 0; centred && i < count; ++i) moments.mean += at(i);
+  moments.mean /= double(count);
+  for (size_t i = 0; i < count; ++i) {
+    moments.squares += (at(i) - moments.mean) * (at(i) - moments.mean);
+  }
+  return moments;
+}
+
+template <class T>
+HWY_INLINE Moments moments_of(const T* x, size_t count, bool centred, float eps) {
+  const Moments moments = centred ? welford(x, count) : sum_of_squares(x, count);
+  // Squares overflow and underflow float32 long before the values do.
+  const bool in_range = moments.squares < 1e38 && moments.squares + eps > 1e-25;
+  return HWY_LIKELY(in_range) ? moments : moments_in_double(x, count, centred);
+}
+
+class Normalizer {
+ public:
+  HWY_INLINE Normalizer(const Norm& norm, const Moments& moments, size_t count)
+      : gain_(norm.gain.empty() ? nullptr : norm.gain.data()),
+        bias_(norm.bias.empty() ? nullptr : norm.bias.data()),
+        centred_(norm.centred),
+        mean_high_(float(moments.mean)),
+        mean_low_(float(moments.mean - mean_high_)),
+        factor_(float(1 / __builtin_sqrt(moments.squares / double(count) + norm.eps))) {}
+
+  /// Writes features `first` to `end` of `x` to the start of `y`.
+  template <class T>
+  HWY_INLINE void write(const T* x, size_t first, size_t end, T* y) const {
+    const Normalizer self = *this;  // in registers, where stores to y cannot touch it
+    for_vectors(first, end, [&](size_t i, auto step) FUSELET_LAMBDA {
+      Vec v = step.load(x + i);
+      if (self.centred_) v = v - splat(self.mean_high_) - splat(self.mean_low_);
+      v = v * splat(self.factor_);
+      if (self.gain_ != nullptr) v = v * step.load(self.gain_ + i);
+      if (self.bias_ != nullptr) v = v + step.load(self.bias_ + i);
+      step.store(v, y + (i - first));
+    });
+  }
+
+ private:
+  const float* gain_;
+  const float* bias_;
+  bool centred_;
+  float mean_high_;
+  float mean_low_;
+  float factor_;
+};
+
+void normalize(const ConstMatrix& x, const Norm& norm, const Matrix& y, const Moments* known,
+               size_t count) {
+  const size_t group = norm.group != 0 ? norm.group : x.width;
+  with_type(x.dtype, [&]<class T>(T) {
+    for (size_t row = 0; row < x.rows; ++row) {
+      for (size_t first = 0; first < x.width; first += group) {
+        const T* from = row_of<T>(x, row) + first;
+        const Normalizer normalizer =
+            known != nullptr
+                ? Normalizer(norm, *known, count)
+                : Normalizer(norm, moments_of(from, group, norm.centred, norm.eps), group);
+        normalizer.write(from, 0, group, row_of<T>(y, row) + first);
+      }
+    }
+  });
+}
+
+Moments moments(const ConstMatrix& row, bool centred) {
+  Moments result{};
+  with_type(row.dtype,
+            [&]<class T>(T) { result = moments_of(row_of<T>(row, 0), row.width, centred, 0); });
+  return result;
+}
+
+void pack_rows(const ConstMatrix& x, const Norm* norm, float* packed, const Matrix& copy) {
+  const size_t width = x.width;
+  const size_t run_size = x.rows * kRunStride;
+  for (size_t row = 0; row < x.rows; ++row) {
+    const auto* from = row_of<float>(x, row);
+    const auto for_runs = [&](const auto& write) FUSELET_LAMBDA {
+      float* to = packed + row * kRunStride;
+      for (size_t first = 0; first < width; first += kRun, to += run_size) {
+        const size_t count = smaller(kRun, width - first);
+        write(first, count, to);
+        to[count] = 0;  // bf16 weights are read in pairs
+      }
+    };
+    if (norm == nullptr) {
+      for_runs([&](size_t first, size_t count, float* to) FUSELET_LAMBDA {
+        for_vectors(0, count, [&](size_t i, auto step) FUSELET_LAMBDA {
+          step.store(step.load(from + first + i), to + i);
+        });
+      });
+      continue;
+    }
+    const Normalizer normalizer(*norm, moments_of(from, width, norm->centred, norm->eps), width);
+    for_runs([&](size_t first, size_t count, float* to)
+                 FUSELET_LAMBDA { normalizer.write(from, first, first + count, to); });
+    if (copy.data != nullptr) normalizer.write(from, 0, width, row_of<float>(copy, row));
+  }
+}
+
+/// With no finite score, any finite shift makes every exponential 0.
+HWY_INLINE Vec shift_for(float max) { return splat(max == -kInfinity ? 0 : max); }
+
+// Float32 results keep their exponentials between the two halves. 16-bit ones would be rounded
+// twice, so they are worked out again.
+template <class T>
+constexpr bool kKeepsExponentials = std::is_same_v<T, float>;
+
+template <class T>
+HWY_INLINE Exponentials exponentials_of(const T* x, size_t count, T* y) {
+  const float max = row_max(x, count);
+  const Vec shift = shift_for(max);
+  Vec sum = zero();
+  for_vectors(0, count, [&](size_t i, auto step) FUSELET_LAMBDA {
+    const Vec e = step.fill(exp_negative(step.load(x + i) - shift), zero());
+    sum = sum + e;
+    if constexpr (kKeepsExponentials<T>) step.store(e, y + i);
+  });
+  return {max, sum_lanes(sum)};
+}
+
+template <class T>
+HWY_INLINE void scale_exponentials(const T* x, size_t count, float max, float factor, T* y) {
+  for_vectors(0, count, [&](size_t i, auto step) FUSELET_LAMBDA {
+    const Vec e =
+        kKeepsExponentials<T> ? step.load(y + i) : exp_negative(step.load(x + i) - shift_for(max));
+    step.store(e * splat(factor), y + i);
+  });
+}
+
+void softmax(const ConstMatrix& x, const Matrix& y) {
+  with_type(x.dtype, [&]<class T>(T) {
+    for (size_t row = 0; row < x.rows; ++row) {
+      const T* from = row_of<T>(x, row);
+      T* to = row_of<T>(y, row);
+      const Exponentials all = exponentials_of(from, x.width, to);
+      scale_exponentials(from, x.width, all.max, all.sum == 0 ? 0 : 1 / all.sum, to);
+    }
+  });
+}
+
+Exponentials exponentials(const ConstMatrix& row, const Matrix& y) {
+  Exponentials result{};
+  with_type(row.dtype, [&]<class T>(T) {
+    result = exponentials_of(row_of<T>(row, 0), row.width, row_of<T>(y, 0));
+  });
+  return result;
+}
+
+void finish_softmax(const ConstMatrix& row, float max, float factor, const Matrix& y) {
+  with_type(row.dtype, [&]<class T>(T) {
+    scale_exponentials(row_of<T>(row, 0), row.width, max, factor, row_of<T>(y, 0));
+  });
+}
+
+}  // namespace
+
+constinit const RowKernels kRowKernels{normalize, moments,      pack_rows,
+                                       softmax,   exponentials, finish_softmax};
+
+}  // namespace fuselet::ops::FUSELET_ISA

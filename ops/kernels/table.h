@@ -1,0 +1,139 @@
+// The boundary between operators, which check and divide work, and kernels, which do it on one
+// thread. Kernels are compiled once for each instruction set and trust their arguments.
+#pragma once
+
+#include "fuselet/ops/attention.h"
+#include "fuselet/ops/linear.h"
+
+namespace fuselet::ops {
+
+/// Weights are interleaved in panels of this many outputs, so that each lane sums one output.
+inline constexpr size_t kPanel = 16;
+/// Products are summed in runs of this depth, and the runs are added in order. With kPanel this
+/// fixes the bits of a result, whatever the tile sizes.
+inline constexpr size_t kRun = 256;
+/// The distance between packed rows of one run; the padding spreads them over the cache's sets.
+inline constexpr size_t kRunStride = kRun + 16;
+/// Attention takes keys in blocks that start at multiples of this.
+inline constexpr size_t kKeyBlock = kRun;
+
+/// The mean of some values, and the sum of their squared distances from it. RMSNorm's mean is 0.
+struct Moments {
+  double mean;
+  double squares;
+};
+
+/// The maximum of some scores, and the sum of exp(score − maximum).
+struct Exponentials {
+  float max;
+  float sum;
+};
+
+/// c = a · panels
+struct Product {
+  /// [run][rows][kRunStride]
+  const float* a;
+  size_t rows;
+  size_t depth;
+  const std::byte* panels;
+  size_t panel_bytes;
+  size_t panel_count;
+  float* c;
+  size_t c_stride;
+  /// The panels that this thread will probably multiply next.
+  const std::byte* next_panels;
+  size_t prefetch_bytes;
+};
+
+/// The packed keys and values of one head of one sequence. Key p is in slot p % capacity.
+struct HeadKeys {
+  /// [capacity / kPanel][key_dim][kPanel]
+  float* keys;
+  /// [capacity][value_dim rounded up to kPanel]
+  float* values;
+  /// [capacity], or null
+  float* keep;
+  size_t capacity;
+};
+
+/// Some queries of one sequence against one key head. Its rows are (token, query head) pairs.
+struct AttentionTask {
+  const Attention* attention;
+  /// Rows are tokens; columns are the query heads that read this key head.
+  ConstMatrix q;
+  Matrix y;
+  size_t first_head;
+  size_t first_position;
+  HeadKeys history;
+  size_t key_count;
+  /// attention_scratch() floats.
+  float* scratch;
+};
+
+/// A row of a partial result holds the weighted sum of values, then its Exponentials in base 2.
+constexpr size_t partial_stride(size_t value_dim) {
+  return (value_dim + 2 * kPanel - 1) / kPanel * kPanel;
+}
+/// No instruction set's tile has more rows.
+inline constexpr size_t kMaxTileRows = 8;
+constexpr size_t attention_scratch(size_t rows, const Heads& heads) {
+  const size_t runs = (heads.key_dim + kRun - 1) / kRun;
+  return (runs * rows + kMaxTileRows) * kRunStride +
+         (rows + kMaxTileRows) * partial_stride(heads.value_dim);
+}
+
+struct RowKernels {
+  /// `known` replaces the moments of the one group that `x` is a part of; `count` is its size.
+  void (*normalize)(const ConstMatrix& x, const Norm& norm, const Matrix& y, const Moments* known,
+                    size_t count);
+  Moments (*moments)(const ConstMatrix& row, bool centred);
+  /// Lays f32 rows out as Product::a, normalised if there is a `norm`. Writes them to `copy` too,
+  /// if that has data.
+  void (*pack_rows)(const ConstMatrix& x, const Norm* norm, float* packed, const Matrix& copy);
+  void (*softmax)(const ConstMatrix& x, const Matrix& y);
+  /// The two halves of softmax, for a part of a row. The first may leave its work in `y`.
+  Exponentials (*exponentials)(const ConstMatrix& row, const Matrix& y);
+  void (*finish_softmax)(const ConstMatrix& row, float max, float factor, const Matrix& y);
+};
+
+struct ElementKernels {
+  void (*apply)(const ConstMatrix& x, Unary unary, const Matrix& y);
+  void (*combine)(const ConstMatrix& a, Binary binary, const ConstMatrix& b, const Matrix& y);
+  void (*rope)(const ConstMatrix& x, const Rope& rope, const Matrix& y);
+  void (*copy)(const ConstMatrix& x, const Matrix& y);
+  void (*transpose)(const ConstMatrix& x, const Matrix& y);
+};
+
+struct ProductKernels {
+  void (*multiply)(Format format, const Product& product);
+  /// Writes one output's weights as f32.
+  void (*unpack)(Format format, const std::byte* panel, size_t lane, size_t depth, float* y);
+  /// Runs independent multiply-adds from registers, and returns how many operations that was.
+  double (*peak_arithmetic)(size_t rounds);
+  /// Reads a buffer as fast as this instruction set can.
+  float (*peak_read)(const float* data, size_t count);
+};
+
+struct AttentionKernels {
+  void (*attention)(const AttentionTask& task);
+  /// The same in two halves, so that threads can share the keys. The first writes the partial
+  /// results of some blocks to `partials`, which is [block][row]; the second merges them all.
+  void (*attend_blocks)(const AttentionTask& task, size_t first, size_t end, float* partials);
+  void (*merge_blocks)(const AttentionTask& task, size_t blocks, const float* partials);
+  /// The stages, for one query head. `scores` is [token][key_count].
+  void (*scores)(const AttentionTask& task, float* scores);
+  void (*mask)(const AttentionTask& task, const float* scores, float* masked);
+  void (*attend)(const AttentionTask& task, const float* scores);
+};
+
+struct Kernels {
+  const char* name;
+  /// The rows of a register tile.
+  size_t tile_rows;
+  const RowKernels& rows;
+  const ElementKernels& elements;
+  const ProductKernels& products;
+  const AttentionKernels& attention;
+};
+
+}  // namespace fuselet::ops

@@ -1,0 +1,279 @@
+// A linear runs in three stages: pack a block of rows, normalising them on the way; multiply them
+// by a few panels into a tile; run the epilogue on the tile, whose last step writes the result.
+#include "fuselet/ops/linear.h"
+
+#include <numeric>
+
+#include "ops/checks.h"
+#include "ops/kernels/table.h"
+#include "ops/split.h"
+
+namespace fuselet::ops {
+namespace {
+
+/// A tile must hold whole panels, and whole heads for the steps that work on heads.
+size_t column_unit(const Segment& segment) {
+  size_t unit = kPanel;
+  for (const Projection& projection : {segment.projection, segment.gate}) {
+    for (const Step& step : projection.epilogue) {
+      if (const auto* rope = std::get_if<Rope>(&step)) unit = std::lcm(unit, rope->head_dim);
+      if (const auto* norm = std::get_if<Norm>(&step)) unit = std::lcm(unit, norm->group);
+    }
+  }
+  require(unit > 0, "linear: a rope in an epilogue needs a head_dim, and a norm a group");
+  return std::min(unit, round_up(segment.projection.weight->outputs(), kPanel));
+}
+
+size_t units_per_tile(const Context& context, size_t unit) {
+  return ceil_div(context.tuning().tile_panels * kPanel, unit);
+}
+
+/// Packed rows should stay in L2, but too few of them would make the weights' trip from memory
+/// the bound.
+size_t most_block_rows(const Context& context, size_t inputs) {
+  if (context.tuning().block_rows != 0) return context.tuning().block_rows;
+  const size_t fit = this_cpu().l2_bytes / 2 / (inputs * sizeof(float));
+  return round_up(std::clamp<size_t>(fit, 128, 256), context.kernels().tile_rows);
+}
+
+/// How one segment's columns are dealt into tiles.
+struct Columns {
+  size_t unit;
+  size_t units;
+  size_t first_tile;
+  size_t tiles;
+};
+
+struct alignas(kAlignment) Scratch {
+  size_t packed_block;
+  float* packed;
+  float* tile;
+  float* gate;
+};
+
+struct Layout {
+  Columns* columns;
+  Scratch* scratch;
+  size_t tile_stride = 0;
+
+  Layout(const Context& context, size_t rows, const Linear& linear, Carver& carver)
+      : columns(carver.take<Columns>(linear.segments.size())),
+        scratch(carver.take<Scratch>(context.threads())) {
+    require(!linear.segments.empty(), "linear: there is no segment");
+    bool gated = false;
+    for (const Segment& segment : linear.segments) {
+      require(segment.projection.weight != nullptr, "linear: a segment has no weight");
+      const size_t unit = column_unit(segment);
+      tile_stride = std::max(tile_stride, unit * units_per_tile(context, unit));
+      gated |= segment.gate.weight != nullptr;
+    }
+    const size_t inputs = linear.segments[0].projection.weight->inputs();
+    rows = std::min(rows, most_block_rows(context, inputs));
+    for (size_t worker = 0; worker < context.threads(); ++worker) {
+      const Scratch own{.packed_block = SIZE_MAX,
+                        .packed = carver.take<float>(ceil_div(inputs, kRun) * rows * kRunStride),
+                        .tile = carver.take<float>(rows * tile_stride),
+                        .gate = carver.take<float>(gated ? rows * tile_stride : 0)};
+      if (scratch != nullptr) scratch[worker] = own;
+    }
+  }
+};
+
+void check_projection(const Projection& projection, const ConstMatrix& x, const Matrix& y,
+                      bool has_gate) {
+  require(projection.weight->inputs() == x.width,
+          "linear: x has {} features, but the weight takes {}", x.width,
+          projection.weight->inputs());
+  check_matrix("linear: y", y, x.rows, projection.weight->outputs());
+  const Overloaded check{
+      [&](const Bias& bias) {
+        require(bias.values.size() == y.width, "linear: the bias has {} values, but must have {}",
+                bias.values.size(), y.width);
+      },
+      [&](const Unary& unary) { check_unary(unary); },
+      [&](const Combine& combine) {
+        check_matrix("linear: an operand", combine.operand, y.rows, y.width);
+        check_same_or_apart("linear: y", combine.operand, y);
+      },
+      [&](const Gate&) { require(has_gate, "linear: a Gate step needs a gate"); },
+      [&](const Rope& rope) { check_rope(rope, y.rows, y.width); },
+      [&](const Norm& norm) { check_norm(norm, y.width); }};
+  for (const Step& step : projection.epilogue) std::visit(check, step);
+}
+
+void check(const ConstMatrix& x, const Linear& linear) {
+  check_matrix("linear: x", x, x.rows, x.width);
+  if (linear.norm) {
+    check_norm(*linear.norm, x.width);
+    require(linear.norm->group == 0 || linear.norm->group == x.width,
+            "linear: its norm must cover whole rows");
+  }
+  if (linear.normalized.data != nullptr) {
+    require(linear.norm.has_value(), "linear: there is no norm whose result could be written");
+    check_matrix("linear: normalized", linear.normalized, x.rows, x.width);
+    check_apart("linear", x, linear.normalized);
+  }
+  for (const Segment& segment : linear.segments) {
+    const bool has_gate = segment.gate.weight != nullptr;
+    check_projection(segment.projection, x, segment.y, has_gate);
+    if (has_gate) check_projection(segment.gate, x, segment.y, false);
+    check_apart("linear", x, segment.y);
+  }
+}
+
+/// The part of a segment's result that one task makes.
+struct Region {
+  size_t row;
+  size_t rows;
+  size_t column;
+  size_t columns;
+
+  template <class M>
+  M of(const M& matrix) const {
+    return matrix.block(row, rows, column, columns);
+  }
+};
+
+void run_step(const Kernels& kernels, const Step& step, const Region& region,
+              const ConstMatrix& tile, const ConstMatrix& gate, const Matrix& y) {
+  const ElementKernels& elements = kernels.elements;
+  const Overloaded run{
+      [&](const Bias& bias) {
+        elements.combine(tile, Binary::add, {&bias.values[region.column], 1, region.columns}, y);
+      },
+      [&](const Unary& unary) { elements.apply(tile, unary, y); },
+      [&](const Combine& combine) {
+        elements.combine(tile, combine.binary, region.of(combine.operand), y);
+      },
+      [&](const Gate&) { elements.combine(tile, Binary::multiply, gate, y); },
+      [&](Rope rope) {
+        rope.angles = rope.angles.take_rows(region.row, region.rows);
+        elements.rope(tile, rope, y);
+      },
+      [&](const Norm& norm) { kernels.rows.normalize(tile, norm, y, nullptr, 0); }};
+  std::visit(run, step);
+}
+
+class Call {
+ public:
+  Call(const Context& context, const ConstMatrix& x, const Linear& linear, const Layout& layout)
+      : context_(context), x_(x), linear_(linear), layout_(layout) {
+    size_t weights = 0;
+    for (const Segment& segment : linear.segments) {
+      weights += segment.y.width * x.width * (segment.gate.weight != nullptr ? 2 : 1);
+    }
+    // With few rows, reading a weight costs as much as several multiply-adds.
+    workers_ = context.workers_for(double(weights * (x.rows + 3)) * kMultiplyAddNanoseconds);
+    blocks_ = ceil_div(x.rows, most_block_rows(context, x.width));
+    if (blocks_ > workers_) blocks_ = round_up(blocks_, workers_);
+    blocks_ = std::min(blocks_, x.rows);
+    for (size_t i = 0; i < linear.segments.size(); ++i) {
+      const size_t unit = column_unit(linear.segments[i]);
+      const size_t units = ceil_div(linear.segments[i].y.width, unit);
+      size_t tiles = ceil_div(units, units_per_tile(context, unit));
+      if (blocks_ < workers_) tiles = std::min(units, round_up(tiles, workers_));
+      layout.columns[i] = {unit, units, tiles_, tiles};
+      tiles_ += tiles;
+    }
+  }
+
+  void run() const {
+    context_.for_each(blocks_ * tiles_, workers_, [&](size_t task, size_t worker) {
+      run_tile(task / tiles_, task % tiles_, layout_.scratch[worker]);
+    });
+  }
+
+ private:
+  struct Place {
+    const Segment* segment;
+    size_t column;
+    size_t columns;
+
+    const std::byte* panels(const Projection& projection) const {
+      return projection.weight->panel(column / kPanel);
+    }
+    const std::byte* first_panels() const {
+      return panels(segment->gate.weight != nullptr ? segment->gate : segment->projection);
+    }
+  };
+
+  Place place_of(size_t tile) const {
+    size_t i = 0;
+    while (tile >= layout_.columns[i].first_tile + layout_.columns[i].tiles) ++i;
+    const Columns& columns = layout_.columns[i];
+    const Share units(columns.units, columns.tiles, tile - columns.first_tile);
+    const Segment& segment = linear_.segments[i];
+    const size_t column = units.first * columns.unit;
+    return {&segment, column, std::min(units.count * columns.unit, segment.y.width - column)};
+  }
+
+  void run_tile(size_t block, size_t tile, Scratch& scratch) const {
+    const Kernels& kernels = context_.kernels();
+    const Share rows(x_.rows, blocks_, block);
+    // Workers that share a block each pack it, and so never wait for one another.
+    const bool writes_normalized = tile == 0 && linear_.normalized.data != nullptr;
+    if (scratch.packed_block != block || writes_normalized) {
+      kernels.rows.pack_rows(
+          x_.take_rows(rows.first, rows.count), linear_.norm ? &*linear_.norm : nullptr,
+          scratch.packed,
+          writes_normalized ? linear_.normalized.take_rows(rows.first, rows.count) : Matrix());
+      scratch.packed_block = block;
+    }
+
+    const Place place = place_of(tile);
+    const Segment& segment = *place.segment;
+    const Region region{rows.first, rows.count, place.column, place.columns};
+    const Matrix gate(scratch.gate, region.rows, region.columns, layout_.tile_stride);
+    const auto project = [&](const Projection& projection, const std::byte* next_panels,
+                             const Matrix& sums, const Matrix& result) {
+      kernels.products.multiply(projection.weight->format(),
+                                {.a = scratch.packed,
+                                 .rows = region.rows,
+                                 .depth = x_.width,
+                                 .panels = place.panels(projection),
+                                 .panel_bytes = projection.weight->panel_bytes(),
+                                 .panel_count = ceil_div(region.columns, kPanel),
+                                 .c = sums.row(0),
+                                 .c_stride = sums.stride,
+                                 .next_panels = next_panels,
+                                 .prefetch_bytes = context_.tuning().prefetch_bytes});
+      for (const Step& step : projection.epilogue) {
+        const bool last = &step == &projection.epilogue.back();
+        run_step(kernels, step, region, sums, gate, last ? result : sums);
+      }
+      if (projection.epilogue.empty() && result.data != sums.data) {
+        kernels.elements.copy(sums, result);
+      }
+    };
+    if (segment.gate.weight != nullptr) {
+      project(segment.gate, place.panels(segment.projection), gate, gate);
+    }
+    project(segment.projection, place_of((tile + 1) % tiles_).first_panels(),
+            {scratch.tile, region.rows, region.columns, layout_.tile_stride}, region.of(segment.y));
+  }
+
+  const Context& context_;
+  const ConstMatrix& x_;
+  const Linear& linear_;
+  const Layout& layout_;
+  size_t workers_;
+  size_t blocks_;
+  size_t tiles_ = 0;
+};
+
+}  // namespace
+
+size_t linear_workspace(const Context& context, size_t rows, const Linear& linear) {
+  Carver counter;
+  const Layout layout(context, rows, linear, counter);
+  return counter.bytes_needed();
+}
+
+void linear(const Context& context, ConstMatrix x, const Linear& linear, Workspace workspace) {
+  Carver carver(workspace);
+  const Layout layout(context, x.rows, linear, carver);
+  check(x, linear);
+  if (x.rows > 0) Call(context, x, linear, layout).run();
+}
+
+}  // namespace fuselet::ops

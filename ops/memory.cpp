@@ -1,0 +1,54 @@
+#include "fuselet/ops/memory.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <new>
+
+#include "ops/quotas.h"
+#include "ops/support.h"
+
+namespace fuselet::ops {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+
+std::shared_ptr<std::byte> map_huge_pages(size_t size) {
+  const size_t mapped = round_up(size, kHugePage) + kHugePage;
+  void* base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  require(base != MAP_FAILED, "out of memory: {} MiB could not be allocated", size >> 20);
+  std::byte* start = static_cast<std::byte*>(base) + -reinterpret_cast<uintptr_t>(base) % kHugePage;
+#ifdef MADV_HUGEPAGE
+  madvise(start, mapped - kHugePage, MADV_HUGEPAGE);
+#endif
+  return {start, [base, mapped](std::byte*) { munmap(base, mapped); }};
+}
+
+}  // namespace
+
+Buffer::Buffer(size_t size) : size_(size) {
+  if (size >= kHugePage) {
+    require_memory(size, "a buffer");
+    data_ = map_huge_pages(size);
+    return;
+  }
+  static constexpr std::align_val_t kAligned{kAlignment};
+  data_ = {static_cast<std::byte*>(operator new(size, kAligned)),
+           [](std::byte* data) { operator delete(data, kAligned); }};
+}
+
+Buffer Pool::take(size_t size) {
+  if (used_ + size > block_.size()) {
+    // Blocks double, so a small model stays small. The untouched end of a block costs nothing.
+    block_ =
+        Buffer(std::max(size, std::min(std::max(4 * size, 2 * block_.size()), 32 * kHugePage)));
+    used_ = 0;
+  }
+  Buffer piece;
+  piece.data_ = {block_.data_, block_.data() + used_};
+  piece.size_ = size;
+  used_ += round_up(size, kAlignment);
+  return piece;
+}
+
+}  // namespace fuselet::ops
