@@ -1,0 +1,31 @@
+#pragma once
+
+#include "runtime/op.h"
+
+namespace fuselet::runtime {
+
+/// A graph with its kernels, and what follows from its structure. Immutable, and shared.
+struct Program {
+  /// A fault is laid to the node of `unfused` that the user wrote.
+  Program(Graph graph, const Graph& unfused, WeightStore& weights);
+
+  Graph graph;
+  std::vector<Kernel> kernels;
+  std::shared_ptr<const void> weight_memory;
+
+  /// For each node, its slot among a sequence's caches.
+  std::vector<size_t> cache_slots;
+  size_t cache_count = 0;
+  /// Why it cannot be run a few tokens at a time, or empty if it can.
+  std::string step_refusal;
+
+  /// For each value, the node that writes it (0 for an input) and the last node that needs it.
+  std::vector<size_t> born;
+  std::vector<size_t> last_use;
+  /// From this node on no row depends on another, so only the wanted rows are computed.
+  size_t tail = 0;
+  /// The values on the token axis that are made before the tail and needed in or after it.
+  std::vector<ValueId> carried;
+};
+
+}  // namespace fuselet::runtime

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "runtime/executor.h"
+
+namespace fuselet::runtime {
+
+/// Runs a causal program a few tokens at a time, and keeps each sequence's caches between steps.
+class Stepper {
+ public:
+  Stepper(const Program& program, Executor& executor) : program_(program), executor_(executor) {}
+
+  /// As Executor::run, in passes of at most `chunk_rows` tokens. Positions move only if all
+  /// succeed.
+  void step(const Batch& batch, std::span<const ops::ConstMatrix> inputs,
+            std::span<const ops::Matrix> outputs, size_t chunk_rows, Observer* observer);
+
+  void reset();
+  size_t position(size_t sequence) const;
+  /// Returns `position`, or 0 if the keys before it are no longer held.
+  size_t rewind(size_t position, size_t sequence);
+  size_t cache_bytes() const;
+
+ private:
+  struct History {
+    size_t position = 0;
+    std::vector<ops::KvCache> caches;
+  };
+
+  void match_sequences(size_t count);
+
+  const Program& program_;
+  Executor& executor_;
+  std::vector<History> histories_;
+  /// How many of them the steps since the last reset have used.
+  size_t active_ = 0;
+  Batch chunk_;
+  /// For each axis, the first row of the chunk.
+  std::vector<size_t> starts_;
+  std::vector<ops::ConstMatrix> inputs_;
+  std::vector<ops::Matrix> outputs_;
+};
+
+}  // namespace fuselet::runtime
