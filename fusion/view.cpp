@@ -1,0 +1,42 @@
+#include <algorithm>
+
+#include "fusion/rule.h"
+#include "ops/support.h"
+
+namespace fuselet::fusion {
+
+View::View(const runtime::Graph& graph)
+    : graph_(graph),
+      nodes_(graph.nodes.size()),
+      producers_(graph.values.size()),
+      readers_(graph.values.size()),
+      is_output_(graph.values.size()) {
+  for (NodeId id = 0; id < nodes_.size(); ++id) insert(id, graph.nodes[id]);
+  for (const runtime::Port& output : graph.outputs) is_output_[output.value] = true;
+}
+
+std::string View::other_use(ValueId id, NodeId reader) const {
+  if (is_output(id)) return fmt::format("'{}' is an output", value(id).name);
+  for (const NodeId other : readers(id)) {
+    if (other == reader) continue;
+    return fmt::format("'{}' is also read by '{}'", value(id).name, node(other).name);
+  }
+  return "";
+}
+
+void View::remove(NodeId id) {
+  for (const ValueId input : nodes_[id].inputs) std::erase(readers_[input], id);
+  for (const ValueId output : nodes_[id].outputs) producers_[output].reset();
+  nodes_[id] = {};
+}
+
+void View::insert(NodeId id, Node node) {
+  for (const ValueId input : node.inputs) {
+    const auto place = std::ranges::lower_bound(readers_[input], id);
+    if (place == readers_[input].end() || *place != id) readers_[input].insert(place, id);
+  }
+  for (const ValueId output : node.outputs) producers_[output] = id;
+  nodes_[id] = std::move(node);
+}
+
+}  // namespace fuselet::fusion
