@@ -1,0 +1,91 @@
+#include "models/files/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <system_error>
+
+#include "runtime/messages.h"
+
+namespace fuselet::models {
+namespace {
+
+class InputFile {
+ public:
+  InputFile(const std::filesystem::path& path, int flags)
+      : path_(path), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | flags)) {
+    check(descriptor_ >= 0);
+  }
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile() { close(descriptor_); }
+
+  int descriptor() const { return descriptor_; }
+  void check(bool succeeded) const {
+    if (!succeeded) refuse(std::generic_category().message(errno));
+  }
+  [[noreturn]] void refuse(std::string_view reason) const {
+    throw LocatedError(fmt::format("{}: cannot be read: {}", path_.string(), reason));
+  }
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+}  // namespace
+
+MappedFile::MappedFile(const std::filesystem::path& path) {
+  const InputFile file(path, O_NONBLOCK);
+  struct stat status{};
+  file.check(fstat(file.descriptor(), &status) == 0);
+  if (!S_ISREG(status.st_mode)) file.refuse("it is not a regular file");
+  if (status.st_size == 0) return;
+  void* data = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+  file.check(data != MAP_FAILED);
+  bytes_ = {static_cast<const char*>(data), size_t(status.st_size)};
+}
+
+MappedFile::~MappedFile() {
+  if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+}
+
+void release_mapped(const ops::ConstMatrix& part) {
+  const size_t into_page = reinterpret_cast<uintptr_t>(part.data) % size_t(getpagesize());
+  const size_t size = ((part.rows - 1) * part.stride + part.width) * size_of(part.dtype);
+  madvise(static_cast<char*>(const_cast<void*>(part.data)) - into_page, into_page + size,
+          MADV_DONTNEED);
+}
+
+std::string read_file(const std::filesystem::path& path, size_t most_bytes) {
+  const InputFile file(path, 0);
+  std::string text;
+  std::array<char, 1 << 16> buffer;
+  while (const ssize_t count = read(file.descriptor(), buffer.data(), buffer.size())) {
+    file.check(count > 0 || errno == EINTR);
+    text.append(buffer.data(), std::max<ssize_t>(count, 0));
+    if (text.size() > most_bytes) {
+      at(path.string(), [&] { refuse_lookalikes(text); });
+      file.refuse(fmt::format("it is larger than the limit of {}", bytes_text(double(most_bytes))));
+    }
+  }
+  return text;
+}
+
+void refuse_lookalikes(std::string_view bytes) {
+  require(!bytes.starts_with("version https://git-lfs"),
+          "this is a Git LFS pointer, not the file itself; run 'git lfs pull'");
+  require(!bytes.starts_with("<!DOCTYPE") && !bytes.starts_with("<!doctype") &&
+              !bytes.starts_with("<html"),
+          "this is a web page, not the file itself; download it again from its raw link");
+  // A safetensors file may begin with any two bytes, but its ninth is a brace.
+  const bool pickle = bytes.size() > 8 && bytes[0] == '\x80' && bytes[1] <= 5 && bytes[8] != '{';
+  require(!pickle && !bytes.starts_with("PK\3\4"),
+          "this is a pickle or a zip archive (.bin, .pt, .npz), which fuselet does not read; save "
+          "weights as safetensors and arrays as .npy");
+}
+
+}  // namespace fuselet::models

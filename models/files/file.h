@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "fuselet/ops/matrix.h"
+
+namespace fuselet::models {
+
+/// A regular file, mapped for reading.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::filesystem::path& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::string_view bytes() const { return bytes_; }
+
+ private:
+  std::string_view bytes_;
+};
+
+/// Stops counting a part of a MappedFile against the process. It returns if it is read again.
+void release_mapped(const ops::ConstMatrix& part);
+
+/// All of a file or a pipe, which is refused if it is longer than `most_bytes`.
+std::string read_file(const std::filesystem::path& path, size_t most_bytes);
+
+/// Throws if the bytes are those of something that people often mistake for the file they need.
+void refuse_lookalikes(std::string_view bytes);
+
+}  // namespace fuselet::models

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <filesystem>
+
+#include "fuselet/builder.h"
+#include "fuselet/error.h"
+#include "fuselet/tensor.h"
+
+namespace fuselet {
+
+namespace models {
+struct Compiled;
+}
+
+/// What to load: a path, a block built in C++, or YAML text.
+struct Target {
+  struct Yaml {
+    std::string text;
+    /// Its name in messages. Files that it uses are found beside this path.
+    std::string name = "block.yaml";
+  };
+
+  Target(std::filesystem::path path) : source(std::move(path)) {}
+  Target(const std::string& path) : source(std::filesystem::path(path)) {}
+  Target(const char* path) : source(std::filesystem::path(path)) {}
+  Target(Builder builder) : source(std::move(builder)) {}
+  Target(Yaml yaml) : source(std::move(yaml)) {}
+
+  std::variant<std::filesystem::path, Builder, Yaml> source;
+};
+
+struct LoadOptions {
+  /// A safetensors file or a model folder. With neither this nor `tensors`, a block gets seeded
+  /// random weights.
+  std::filesystem::path weights;
+  /// Put before the name of every weight.
+  std::string prefix;
+  /// Replace the block's own. Text is read as if it stood in the file.
+  Params params;
+  /// Weights in memory, which is not needed once the call that takes these options returns.
+  std::map<std::string, ConstTensor> tensors;
+  bool fuse = true;
+  std::vector<std::string> disabled_rules;
+  /// For loading, and the defaults of the model's sessions. 0 takes every CPU that we may use, and
+  /// an empty name takes the best instruction set.
+  size_t threads = 0;
+  std::string isa;
+  /// Of random weights.
+  uint64_t seed = 0;
+};
+
+using Arrays = std::map<std::string, Array>;
+
+/// A graph with its packed weights. It is immutable, and copies share everything.
+class Model {
+ public:
+  struct Port {
+    std::string name;
+    /// As in "[tokens, 576]".
+    std::string shape;
+    size_t features = 0;
+    bool integers = false;
+    /// An input with a default.
+    bool optional = false;
+  };
+
+  explicit Model(std::shared_ptr<const models::Compiled> compiled)
+      : compiled_(std::move(compiled)) {}
+
+  const std::string& name() const;
+  std::vector<Port> inputs() const;
+  std::vector<Port> outputs() const;
+  bool has_random_weights() const;
+  /// Whether Session::step can run it.
+  bool is_causal() const;
+  size_t weight_bytes() const;
+
+  /// Seeded data for each input that has no default. A `batch` of 0 leaves that dimension out.
+  Arrays random_inputs(size_t tokens, size_t batch = 0, uint64_t seed = 0) const;
+
+  const models::Compiled& compiled() const { return *compiled_; }
+
+ private:
+  std::shared_ptr<const models::Compiled> compiled_;
+};
+
+Model load(const Target& target, const LoadOptions& options = {});
+
+}  // namespace fuselet

@@ -1,0 +1,87 @@
+#include "models/loader.h"
+
+#include "models/boundary.h"
+#include "models/weights/random.h"
+#include "models/weights/safetensors.h"
+#include "models/yaml/block.h"
+#include "ops/quotas.h"
+
+namespace fuselet {
+namespace models {
+namespace {
+
+runtime::Graph read_graph(const Target& target, const LoadOptions& options) {
+  const Overloaded read{
+      [&](const std::filesystem::path& path) {
+        require(path.extension() != ".safetensors",
+                "{}: this holds weights alone; give a block file, and this as its weights",
+                path.string());
+        return build_graph(*read_yaml(path), options.params);
+      },
+      [&](const Target::Yaml& yaml) {
+        return build_graph(*parse_yaml(yaml.text, yaml.name), options.params);
+      },
+      [&](const Builder& builder) {
+        require(options.params.empty(), "a block that was built in C++ has no params");
+        runtime::Graph graph = builder.graph();
+        require(!graph.outputs.empty(), "the block '{}' has no output", graph.name);
+        graph.prune();
+        return graph;
+      }};
+  return std::visit(read, target.source);
+}
+
+void require_room_for_random_weights(const runtime::Graph& graph) {
+  std::map<std::string, size_t> counts;
+  for (const runtime::Node& node : graph.nodes) {
+    for (const auto& weight : node.op->weights())
+      counts[weight.name] = weight.stored_shape().count();
+  }
+  size_t total = 0;
+  for (const auto& [name, count] : counts) total = checked_product(total + count, 1);
+  ops::require_memory(total * sizeof(float), "the weights");
+}
+
+Blueprint read_blueprint(const Target& target, const LoadOptions& options) {
+  Blueprint blueprint{read_graph(target, options)};
+  if (!options.weights.empty()) {
+    require(options.tensors.empty(), "give weights in a file or in memory, not both");
+    blueprint.weights = open_safetensors(options.weights, options.prefix);
+  } else if (!options.tensors.empty()) {
+    const auto weights = std::make_shared<NamedWeights>("the given tensors", options.prefix);
+    for (const auto& [name, tensor] : options.tensors) {
+      weights->add(name, [tensor = tensor] { return runtime::StoredWeight{tensor}; });
+    }
+    blueprint.weights = weights;
+  } else {
+    require_room_for_random_weights(blueprint.graph);
+    blueprint.weights = std::make_shared<RandomWeights>(options.prefix, options.seed);
+    blueprint.random_weights = true;
+  }
+  return blueprint;
+}
+
+}  // namespace
+
+Loader::Loader(const Target& target, const LoadOptions& options)
+    : defaults_{.threads = options.threads, .isa = options.isa},
+      context_(defaults_),
+      blueprint_(read_blueprint(target, options)),
+      disabled_(options.fuse ? options.disabled_rules : fusion::rule_names()),
+      store_(*blueprint_.weights, context_) {}
+
+Model Loader::compile(std::span<const std::string> disabled_rules) {
+  fusion::Fused fused = fusion::fuse(blueprint_.graph, disabled_rules);
+  runtime::Program program(std::move(fused.graph), blueprint_.graph, store_);
+  return Model(std::make_shared<const Compiled>(
+      Compiled{std::move(program), std::move(fused.decisions),
+               blueprint_.random_weights && store_.bytes() > 0, store_.bytes(), defaults_}));
+}
+
+}  // namespace models
+
+Model load(const Target& target, const LoadOptions& options) {
+  return boundary([&] { return models::Loader(target, options).compile(); });
+}
+
+}  // namespace fuselet

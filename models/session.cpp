@@ -1,0 +1,136 @@
+#include "fuselet/session.h"
+
+#include "models/binding.h"
+#include "models/boundary.h"
+#include "models/loader.h"
+#include "runtime/executor.h"
+#include "runtime/stepper.h"
+
+namespace fuselet {
+namespace {
+
+/// A longer step goes in chunks, which bounds the arena and a sliding window's cache.
+constexpr size_t kChunkRows = 512;
+
+ops::ContextOptions context_options(const Model& model, const SessionOptions& options) {
+  ops::ContextOptions result = model.compiled().defaults;
+  if (options.threads != 0) result.threads = options.threads;
+  if (!options.isa.empty()) result.isa = options.isa;
+  return result;
+}
+
+}  // namespace
+
+class Session::State {
+ public:
+  State(const Model& model, const SessionOptions& options)
+      : model(model),
+        context(context_options(model, options)),
+        binding(model.compiled().program.graph),
+        executor(model.compiled().program, context),
+        stepper(model.compiled().program, executor) {}
+
+  /// Runs `body` as the session's one caller.
+  template <class Body>
+  decltype(auto) exclusively(const Body& body) {
+    require(!busy_.exchange(true), "this session is in use; give each thread a session of its own");
+    const std::unique_ptr<State, void (*)(State*)> release(this, [](State* state) {
+      state->context.watch(nullptr);
+      state->busy_ = false;
+    });
+    return boundary(body);
+  }
+
+  /// A `chunk` of 0 is one pass without the caches.
+  void call(const Inputs& inputs, const Outputs& outputs, const CallOptions& options,
+            size_t chunk) {
+    exclusively([&] {
+      context.watch(options.cancel);
+      binding.measure(inputs, options.last_only);
+      binding.bind(context, outputs);
+      if (chunk == 0) {
+        executor.run(binding.batch(), binding.inputs(), binding.outputs(), options.observer);
+      } else {
+        stepper.step(binding.batch(), binding.inputs(), binding.outputs(), chunk, options.observer);
+      }
+    });
+  }
+
+  Model model;
+  ops::Context context;
+  models::Binding binding;
+  runtime::Executor executor;
+  runtime::Stepper stepper;
+
+ private:
+  std::atomic<bool> busy_ = false;
+};
+
+Session::Session(const Model& model, const SessionOptions& options)
+    : state_(boundary([&] { return std::make_unique<State>(model, options); })) {}
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+void Session::run(const Inputs& inputs, const Outputs& outputs, const CallOptions& options) {
+  state_->call(inputs, outputs, options, 0);
+}
+
+Arrays Session::run(const Inputs& inputs) {
+  Arrays outputs = allocate_outputs(inputs);
+  run(inputs, outputs);
+  return outputs;
+}
+
+void Session::step(const Inputs& inputs, const Outputs& outputs, const CallOptions& options) {
+  state_->call(inputs, outputs, options, kChunkRows);
+}
+
+Arrays Session::step(const Inputs& inputs) {
+  Arrays outputs = allocate_outputs(inputs);
+  step(inputs, outputs);
+  return outputs;
+}
+
+void Session::run_in_steps(size_t chunk, const Inputs& inputs, const Outputs& outputs) {
+  require(chunk > 0, "a step needs at least one token");
+  reset();
+  state_->call(inputs, outputs, {}, chunk);
+}
+
+void Session::reset() {
+  state_->exclusively([&] { state_->stepper.reset(); });
+}
+
+size_t Session::position(size_t sequence) const { return state_->stepper.position(sequence); }
+
+size_t Session::rewind(size_t position, size_t sequence) {
+  return state_->exclusively([&] { return state_->stepper.rewind(position, sequence); });
+}
+
+std::vector<Dims> Session::output_shapes(const Inputs& inputs, const CallOptions& options) {
+  return state_->exclusively([&] {
+    state_->binding.measure(inputs, options.last_only);
+    std::vector<Dims> shapes(model().compiled().program.graph.outputs.size());
+    for (size_t i = 0; i < shapes.size(); ++i) shapes[i] = state_->binding.output_shape(i);
+    return shapes;
+  });
+}
+
+Arrays Session::allocate_outputs(const Inputs& inputs, const CallOptions& options) {
+  return boundary([&] {
+    Arrays outputs;
+    for (const Dims& shape : output_shapes(inputs, options)) {
+      outputs.emplace(model().compiled().program.graph.outputs[outputs.size()].name, shape);
+    }
+    return outputs;
+  });
+}
+
+const Model& Session::model() const { return state_->model; }
+size_t Session::threads() const { return state_->context.threads(); }
+std::string_view Session::isa() const { return state_->context.isa(); }
+size_t Session::workspace_bytes() const { return state_->executor.arena_bytes(); }
+size_t Session::cache_bytes() const { return state_->stepper.cache_bytes(); }
+
+}  // namespace fuselet

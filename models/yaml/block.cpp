@@ -1,0 +1,358 @@
+#include "models/yaml/block.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "models/yaml/library.h"
+#include "models/yaml/node_order.h"
+#include "models/yaml/scope.h"
+#include "runtime/op_kinds.h"
+
+namespace fuselet::models {
+namespace {
+
+using runtime::Graph;
+using runtime::ValueId;
+
+constexpr size_t kMostUses = 400'000;
+constexpr size_t kDeepest = 32;
+constexpr size_t kLongestName = 1024;
+
+const std::vector<std::string>& node_keys() {
+  static const std::vector<std::string> keys{"op", "in", "when", "prefix", "repeat", "index"};
+  return keys;
+}
+
+const std::vector<Yaml::Entry>& section(const Yaml& block, std::string_view key) {
+  static const std::vector<Yaml::Entry> kNone;
+  const Yaml* found = block.find(key);
+  return found != nullptr ? found->map(fmt::format("'{}'", key)) : kNone;
+}
+
+/// An op or a block, with all that one entry of `nodes` gives it.
+struct Use {
+  std::string name;
+  std::string op;
+  std::optional<Block> block;
+  std::vector<ValueId> inputs;
+  Params attributes;
+  std::string prefix;
+  std::string place;
+  size_t depth = 0;
+
+  std::string label() const { return runtime::Node{.name = name, .place = place}.label(); }
+};
+
+/// What all the blocks of one graph share while they are expanded.
+struct Expansion {
+  Graph& graph;
+  Library library;
+  Scope::Doubts doubts;
+  /// By full name. An optional input that was left out has no value.
+  std::unordered_map<std::string, std::optional<ValueId>> values;
+  size_t uses = 0;
+
+  std::vector<ValueId> add(const Use& use);
+};
+
+/// One use of a block, or the outermost block itself.
+class Instance {
+ public:
+  Instance(Expansion& expansion, const Block& block, const Use* use)
+      : expansion_(expansion),
+        graph_(expansion.graph),
+        block_(block),
+        definition_(*block.definition),
+        use_(use),
+        stem_(use != nullptr ? use->name + "." : ""),
+        scope_(expansion.doubts, [this](const std::string& input) {
+          const auto value = find(input);
+          return value ? graph_.shape(*value).width : 0;
+        }) {
+    definition_.allow_only({"name", "params", "inputs", "blocks", "nodes", "outputs"}, "a block");
+    for (const auto& [key, value] : section(definition_, "params"))
+      scope_.define(key->scalar, *value);
+  }
+
+  void override_param(const std::string& name, const Param& value, bool read_text) {
+    if (!scope_.has(name)) fail("there is no param '{}'{}", name, suggest(name, scope_.known()));
+    if (!read_text || !value.is_text()) return scope_.set(name, value);
+    scope_.define(name,
+                  *overrides_.emplace_back(parse_yaml(value.text(), "the value that was set")));
+  }
+
+  /// Returns the names and the values of its outputs.
+  std::vector<std::pair<const Yaml*, ValueId>> expand() {
+    definition_.get("inputs", "a block");
+    if (use_ != nullptr) bind_inputs();
+    for (const auto& [key, source] : section(definition_, "params")) {
+      const Param value = located(*source, [&, &key = key] { return *scope_.find(key->scalar); });
+      if (value != "required") continue;
+      located(*source, [&, &key = key] { fail("the param '{}' needs a value", key->scalar); });
+    }
+    for (const auto& [key, spec] : section(definition_, "inputs")) add_input(*key, *spec);
+    for (const Yaml::Entry* node : order_nodes(definition_.get("nodes", "a block"))) {
+      add_node(*node->key, *node->value);
+    }
+    std::vector<std::pair<const Yaml*, ValueId>> outputs;
+    const Yaml& names = definition_.get("outputs", "a block");
+    for (const Yaml* name : names.one_or_more("'outputs'")) {
+      const auto value = at(name->place(), [&] { return find(name->text("an output")); });
+      if (!value) name->fail("this output is an input that was left out");
+      outputs.emplace_back(name, *value);
+    }
+    if (outputs.empty()) names.fail("a block needs at least one output");
+    return outputs;
+  }
+
+ private:
+  std::string place_of(const Yaml& source) const {
+    return block_.built_in ? use_->place : source.place();
+  }
+
+  template <class Body>
+  std::invoke_result_t<Body> located(const Yaml& source, const Body& body) const {
+    return at(use_ != nullptr ? use_->label() : source.place(), body);
+  }
+
+  std::optional<ValueId> find(const std::string& name) const {
+    const auto found = expansion_.values.find(stem_ + name);
+    if (found != expansion_.values.end()) return found->second;
+    std::vector<std::string> known;
+    for (const auto& [other, value] : expansion_.values) {
+      if (other.starts_with(stem_)) known.push_back(other.substr(stem_.size()));
+    }
+    for (const Yaml::Entry& node : section(definition_, "nodes")) known.push_back(node.key->scalar);
+    std::ranges::sort(known);
+    known.erase(std::ranges::unique(known).begin(), known.end());
+    fail("there is no input or node '{}'{}", name, suggest(name, known));
+  }
+
+  void name_value(const std::string& name, std::optional<ValueId> value) {
+    require(expansion_.values.emplace(name, value).second, "the name '{}' is already taken", name);
+  }
+
+  void bind_inputs() {
+    const std::vector<Yaml::Entry>& inputs = section(definition_, "inputs");
+    require(use_->inputs.size() <= inputs.size(), "{} takes at most {} inputs, but 'in' gives {}",
+            use_->op, inputs.size(), use_->inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      name_value(stem_ + inputs[i].key->scalar,
+                 i < use_->inputs.size() ? std::optional(use_->inputs[i]) : std::nullopt);
+    }
+  }
+
+  void add_input(const Yaml& key, const Yaml& spec) {
+    const std::string& name = key.scalar;
+    at(fmt::format("{}: input '{}'", use_ != nullptr ? use_->label() : key.place(), name), [&] {
+      if (spec.kind == Yaml::Kind::map) {
+        spec.allow_only({"features", "type", "tokens", "default", "optional"}, "an input");
+      }
+      const auto setting = [&](std::string_view setting_key) {
+        return spec.find(setting_key) != nullptr ? scope_.value(*spec.find(setting_key)) : Param();
+      };
+      const Param type = setting("type");
+      require(type.is_null() || type == "int" || type == "float", "its type must be int or float");
+      runtime::Shape shape{type == "int" ? runtime::ValueKind::integers
+                                         : runtime::ValueKind::features};
+      const Yaml& width =
+          spec.kind != Yaml::Kind::map || type == "int" ? spec : spec.get("features", "an input");
+      const bool any = width.scalar == "any" && use_ != nullptr;
+      if (type != "int" && !any) shape.width = scope_.expression(width).size();
+
+      if (use_ == nullptr) {
+        if (const Yaml* axis = spec.find("tokens"))
+          shape.axis = graph_.axis(axis->text("'tokens'"));
+        const Param fallback = setting("default");
+        return name_value(
+            name,
+            graph_.add_input(name, shape,
+                             fallback.is_null() ? std::nullopt : std::optional(fallback.number())));
+      }
+      const auto given = find(name);
+      require(given || setting("optional") == true, "'in' does not give it");
+      if (given && !any &&
+          (graph_.shape(*given).kind != shape.kind || graph_.shape(*given).width != shape.width)) {
+        fail("'{}' is {}, but {} takes {}", graph_.values[*given].name, graph_.shape_text(*given),
+             use_->op, type == "int" ? "integers" : fmt::format("{} features", shape.width));
+      }
+    });
+  }
+
+  void resolve_op(const Yaml& source, Use& use) {
+    // The name of an op or a block wins over a param's, as in `op: scale`.
+    const auto known = [&] {
+      use.block = expansion_.library.find(use.op, block_);
+      return use.block ||
+             std::ranges::count(runtime::op_kinds(), use.op, &runtime::OpKind::name) > 0;
+    };
+    use.op = source.text("'op'");
+    if (use.op.find('$') == std::string::npos && known()) return;
+    use.op = about("op", [&] { return scope_.text(source).text(); });
+    if (!known()) fail("unknown op '{}'{}", use.op, suggest(use.op, Library::names(block_)));
+  }
+
+  /// Reads the keys of a node that may depend on its index.
+  void read_attributes(const Yaml& node, Use& use) {
+    const runtime::OpKind* kind = use.block ? nullptr : &runtime::op_kind(use.op);
+    std::vector<std::string> keys = node_keys();
+    if (kind != nullptr) {
+      for (const auto& spec : kind->attributes) keys.emplace_back(spec.name);
+    } else {
+      for (const auto& param : section(*use.block->definition, "params"))
+        keys.push_back(param.key->scalar);
+    }
+    node.allow_only(keys, fmt::format("node '{}': {}", use.name, use.op));
+
+    use.prefix = use_ != nullptr ? use_->prefix : "";
+    use.attributes.clear();
+    for (const auto& [key, source] : node.entries) {
+      const std::string& name = key->scalar;
+      const auto read = [&, &source = source] {
+        if (name == "prefix") {
+          const Param prefix = scope_.text(*source);
+          if (!prefix.is_null()) use.prefix += prefix.text();
+        } else if (std::ranges::count(node_keys(), name) == 0 && !name.starts_with("x-")) {
+          use.attributes[name] = kind == nullptr ? scope_.value(*source)
+                                 : kind->attribute(name).spelling == runtime::Spelling::expression
+                                     ? scope_.expression(*source)
+                                     : scope_.text(*source);
+        }
+      };
+      at(fmt::format("{}: node '{}': {}", place_of(*source), use.name, name), read);
+    }
+  }
+
+  void add_node(const Yaml& key, const Yaml& node) {
+    Use use{.name = stem_ + key.scalar,
+            .place = place_of(key),
+            .depth = use_ != nullptr ? use_->depth + 1 : 0};
+    at(use.label(), [&] {
+      const std::string name = use.name;
+      require(!expansion_.values.contains(name), "the name is already taken");
+      for (const Yaml* input : node.get("in", fmt::format("node '{}'", name)).one_or_more("'in'")) {
+        if (const auto value = find(input->scalar)) use.inputs.push_back(*value);
+      }
+      require(!use.inputs.empty(), "'in' gives no input");
+      const Yaml* when = node.find("when");
+      if (when != nullptr && !about("when", [&] { return scope_.expression(*when).flag(); })) {
+        return name_value(name, use.inputs[0]);
+      }
+      resolve_op(node.get("op", fmt::format("node '{}'", name)), use);
+      if (node.find("repeat") != nullptr) {
+        repeat(node, use);
+        return name_value(name, use.inputs[0]);
+      }
+      require(node.find("index") == nullptr, "'index' needs 'repeat'");
+      read_attributes(node, use);
+      name_value(name, expansion_.add(use)[0]);
+    });
+  }
+
+  /// Each turn's outputs replace the first inputs.
+  void repeat(const Yaml& node, Use& use) {
+    const size_t count =
+        about("repeat", [&] { return scope_.expression(*node.find("repeat")).size(); });
+    require(count <= kMostUses, "repeat is limited to {}", kMostUses);
+    const std::string index =
+        node.find("index") != nullptr ? node.find("index")->text("'index'") : "i";
+    require(!scope_.has(index), "the index '{}' is also a param; name another with 'index'", index);
+    const std::string name = use.name;
+    for (size_t turn = 0; turn < count; ++turn) {
+      scope_.set(index, turn);
+      use.name = fmt::format("{}.{}", name, turn);
+      read_attributes(node, use);
+      const std::vector<ValueId> outputs = expansion_.add(use);
+      name_value(use.name, outputs[0]);
+      std::copy_n(outputs.begin(), std::min(outputs.size(), use.inputs.size()), use.inputs.begin());
+    }
+    scope_.forget(index);
+  }
+
+  Expansion& expansion_;
+  Graph& graph_;
+  Block block_;
+  const Yaml& definition_;
+  const Use* use_;
+  /// Put before the names of its values.
+  std::string stem_;
+  Scope scope_;
+  std::vector<Yaml::Ptr> overrides_;
+};
+
+std::vector<ValueId> Expansion::add(const Use& use) {
+  require(use.name.size() <= kLongestName && use.prefix.size() <= kLongestName,
+          "names and prefixes are limited to {} characters", kLongestName);
+  if (!use.block) {
+    Params attributes = use.attributes;
+    for (auto& [name, value] : attributes) {
+      const auto spelling = runtime::op_kind(use.op).attribute(name).spelling;
+      if (spelling == runtime::Spelling::weight && value.is_text())
+        value = use.prefix + value.text();
+    }
+    return {graph.add_node(use.name, use.op, use.inputs, attributes, use.place)};
+  }
+  require(use.depth < kDeepest, "blocks are nested more than {} deep; does '{}' use itself?",
+          kDeepest, use.op);
+  for (const char* part : {"params", "inputs", "nodes"}) {
+    uses += section(*use.block->definition, part).size();
+  }
+  require(uses <= kMostUses, "blocks may expand to at most {} params, inputs and nodes", kMostUses);
+
+  Instance instance(*this, *use.block, &use);
+  for (const auto& [name, value] : use.attributes) {
+    if (!value.is_null()) instance.override_param(name, value, false);
+  }
+  std::vector<ValueId> outputs;
+  for (const auto& [name, value] : instance.expand()) outputs.push_back(value);
+  // The block's result goes by the name that its user gave it.
+  if (!graph.nodes.empty() && graph.nodes.back().outputs[0] == outputs[0] &&
+      graph.nodes.back().name.starts_with(use.name + ".")) {
+    graph.nodes.back().name = graph.values[outputs[0]].name = use.name;
+  }
+  return outputs;
+}
+
+}  // namespace
+
+Graph build_graph(const Yaml& document, const Params& overrides) {
+  Graph graph;
+  Expansion expansion{graph};
+  try {
+    at(*document.file, [&] {
+      require(document.kind != Yaml::Kind::null, "the file is empty");
+      Instance instance(expansion, {&document, &document}, nullptr);
+      for (const auto& [name, value] : overrides) instance.override_param(name, value, true);
+      for (const auto& [name, value] : instance.expand()) {
+        at(name->place(),
+           [&, name = name, value = value] { graph.add_output(name->scalar, value); });
+      }
+    });
+  } catch (const LocatedError& error) {
+    const std::string message = error.what();
+    for (const auto& [word, suggestion] : expansion.doubts) {
+      if (message.ends_with("got '" + word + "'")) throw LocatedError(message + suggestion);
+    }
+    throw;
+  }
+  const Yaml* name = document.find("name");
+  graph.name = name != nullptr ? name->text("'name'")
+                               : std::filesystem::path(*document.file).stem().string();
+  graph.prune();
+  return graph;
+}
+
+ValueId add_use(Graph& graph, const std::string& name, const std::string& op,
+                const std::vector<ValueId>& inputs, Params attributes) {
+  Expansion expansion{graph};
+  const Yaml nowhere{.file = std::make_shared<std::string>()};
+  Use use{.name = name, .op = op, .inputs = inputs};
+  return at(use.label(), [&] {
+    use.block = expansion.library.find(op, {&nowhere, &nowhere});
+    if (const auto prefix = attributes.extract("prefix")) use.prefix = prefix.mapped().text();
+    use.attributes = std::move(attributes);
+    return expansion.add(use)[0];
+  });
+}
+
+}  // namespace fuselet::models

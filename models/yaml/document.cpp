@@ -1,0 +1,241 @@
+// Built from yaml-cpp's events rather than its nodes, which accept duplicate keys, know no merge
+// keys, and read numbers in the global locale.
+#include "models/yaml/document.h"
+
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+#include <utility>
+
+#include "models/files/file.h"
+#include "runtime/messages.h"
+
+namespace fuselet::models {
+namespace {
+
+constexpr size_t kMostBytes = size_t{8} << 20;
+constexpr size_t kMostNodes = 2'000'000;
+constexpr size_t kDeepest = 64;
+
+class TreeMaker final : public YAML::EventHandler {
+ public:
+  explicit TreeMaker(const std::string& file) : file_(std::make_shared<std::string>(file)) {}
+
+  Yaml::Ptr root() const { return root_ ? root_ : make(Yaml::Kind::null, {}); }
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (++documents_ > 8) make(Yaml::Kind::null, mark)->fail("the file has several YAML documents");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    add({make(Yaml::Kind::null, mark)}, anchor);
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    if (!anchors_.contains(anchor)) make(Yaml::Kind::null, mark)->fail("an alias refers to itself");
+    add(anchors_[anchor], YAML::NullAnchor);
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& value) override {
+    const auto node = make(Yaml::Kind::scalar, mark);
+    node->scalar = value;
+    node->quoted = tag == "!" || tag == "tag:yaml.org,2002:str";
+    add({node, 1 + value.size() / 64}, anchor);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open(make(Yaml::Kind::list, mark), anchor);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open(make(Yaml::Kind::map, mark), anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override {
+    pair_up(*open_.back().tree.node);
+    close();
+  }
+
+ private:
+  /// With its size and depth as they would be if every alias were written out.
+  struct Tree {
+    std::shared_ptr<Yaml> node;
+    size_t size = 1;
+    size_t depth = 1;
+  };
+  struct Open {
+    Tree tree;
+    YAML::anchor_t anchor;
+  };
+
+  std::shared_ptr<Yaml> make(Yaml::Kind kind, const YAML::Mark& mark) const {
+    return std::make_shared<Yaml>(Yaml{.kind = kind, .file = file_, .line = mark.line + 1});
+  }
+
+  void open(const std::shared_ptr<Yaml>& node, YAML::anchor_t anchor) {
+    check({node, 1, open_.size()});
+    open_.push_back({{node}, anchor});
+  }
+
+  void close() {
+    const Open finished = std::move(open_.back());
+    open_.pop_back();
+    add(finished.tree, finished.anchor);
+  }
+
+  static void check(const Tree& tree) {
+    if (tree.depth > kDeepest) tree.node->fail(fmt::format("nesting is limited to {}", kDeepest));
+    if (tree.size > kMostNodes) {
+      tree.node->fail(
+          fmt::format("with its aliases written out, the file passes the limit of {} "
+                      "YAML nodes",
+                      kMostNodes));
+    }
+  }
+
+  void add(const Tree& tree, YAML::anchor_t anchor) {
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = tree;
+    if (open_.empty()) {
+      if (tree.node->kind == Yaml::Kind::null) return;
+      if (root_) tree.node->fail("the file has several YAML documents");
+      root_ = tree.node;
+      return;
+    }
+    Tree& parent = open_.back().tree;
+    // An empty value is marked where the next token starts, which may be lines later.
+    if (tree.node->kind == Yaml::Kind::null && parent.node->kind == Yaml::Kind::map &&
+        parent.node->items.size() % 2 == 1) {
+      tree.node->line = parent.node->items.back()->line;
+    }
+    parent.node->items.push_back(tree.node);
+    parent.size += tree.size;
+    parent.depth = std::max(parent.depth, tree.depth + 1);
+    check(parent);
+  }
+
+  static void pair_up(Yaml& map) {
+    const std::vector<Yaml::Ptr> items = std::exchange(map.items, {});
+    std::map<std::string_view, int> lines;
+    std::vector<const Yaml*> merged;
+    for (size_t i = 0; i + 1 < items.size(); i += 2) {
+      const Yaml& key = *items[i];
+      const Yaml& value = *items[i + 1];
+      if (key.kind != Yaml::Kind::scalar) key.fail("a key must be a name");
+      if (const auto [first, added] = lines.emplace(key.scalar, key.line); !added) {
+        key.fail(fmt::format("the key '{}' appears twice (first on line {})", key.scalar,
+                             first->second));
+      }
+      if (key.scalar != "<<" || key.quoted) {
+        map.entries.push_back({items[i], items[i + 1]});
+      } else {
+        merged = value.kind == Yaml::Kind::list ? value.one_or_more("") : std::vector{&value};
+      }
+    }
+    for (const Yaml* source : merged) {
+      for (const Yaml::Entry& entry : source->map("what '<<' merges")) {
+        if (lines.emplace(entry.key->scalar, 0).second) map.entries.push_back(entry);
+      }
+    }
+  }
+
+  std::shared_ptr<const std::string> file_;
+  std::vector<Open> open_;
+  std::map<YAML::anchor_t, Tree> anchors_;
+  Yaml::Ptr root_;
+  int documents_ = 0;
+};
+
+/// Characters that look like indentation and are not. yaml-cpp would misread them in silence.
+void check_indentation(std::string_view text, const std::string& file) {
+  for (size_t start = 0, line = 1; start < text.size(); ++line) {
+    const std::string_view row = text.substr(start, text.find('\n', start) - start);
+    start += row.size() + 1;
+    const size_t first = row.find_first_not_of(" \t\r");
+    if (first == std::string_view::npos || row[first] == '#') continue;
+    const bool tab = row.find('\t') < first;
+    if (tab || row.substr(first).starts_with("\u00A0")) {
+      throw LocatedError(fmt::format("{}:{}: this line is indented with a {}; YAML needs spaces",
+                                     file, line, tab ? "tab" : "no-break space"));
+    }
+  }
+}
+
+}  // namespace
+
+std::string Yaml::place() const { return line > 0 ? fmt::format("{}:{}", *file, line) : *file; }
+
+void Yaml::fail(std::string_view message) const {
+  throw LocatedError(fmt::format("{}: {}", place(), message));
+}
+
+const std::string& Yaml::text(std::string_view what) const {
+  if (kind != Kind::scalar) fail(fmt::format("{} must be a name", what));
+  return scalar;
+}
+
+const std::vector<Yaml::Entry>& Yaml::map(std::string_view what) const {
+  if (kind != Kind::map && kind != Kind::null) {
+    fail(fmt::format("{} must be a mapping, as in {{key: value}}", what));
+  }
+  return entries;
+}
+
+std::vector<const Yaml*> Yaml::one_or_more(std::string_view what) const {
+  if (kind == Kind::map) fail(fmt::format("{} must be a name or a list of names", what));
+  if (kind == Kind::scalar) return {this};
+  std::vector<const Yaml*> all(items.size());
+  std::ranges::transform(items, all.begin(), &Ptr::get);
+  return all;
+}
+
+const Yaml* Yaml::find(std::string_view key) const {
+  for (const Entry& entry : entries) {
+    if (entry.key->scalar == key) return entry.value.get();
+  }
+  return nullptr;
+}
+
+const Yaml& Yaml::get(std::string_view key, std::string_view what) const {
+  map(what);
+  const Yaml* value = find(key);
+  if (value == nullptr) fail(fmt::format("{} needs the key '{}'", what, key));
+  return *value;
+}
+
+void Yaml::allow_only(const std::vector<std::string>& keys, std::string_view what) const {
+  for (const Entry& entry : map(what)) {
+    const std::string& key = entry.key->scalar;
+    if (std::ranges::count(keys, key) > 0 || key.starts_with("x-")) continue;
+    // In {eps: 0,001} and {out:4}, YAML sees the keys "001" and "out:4".
+    const bool digits = key.find_first_not_of("0123456789") == std::string::npos;
+    entry.key->fail(fmt::format("{} has no key '{}'{}", what, key,
+                                digits ? "; write numbers with a decimal point and no comma"
+                                : key.find(':') != std::string::npos
+                                    ? "; put a space after the colon"
+                                    : suggest(key, keys)));
+  }
+}
+
+Yaml::Ptr parse_yaml(std::string_view text, const std::string& file) {
+  at(file, [&] { refuse_lookalikes(text); });
+  check_indentation(text, file);
+  std::istringstream stream{std::string(text)};
+  TreeMaker maker(file);
+  try {
+    for (YAML::Parser parser(stream); parser.HandleNextDocument(maker);) {
+    }
+  } catch (const YAML::Exception& error) {
+    throw LocatedError(fmt::format("{}:{}: this is not valid YAML, or it is cut off: {}", file,
+                                   error.mark.line + 1, error.msg));
+  }
+  return maker.root();
+}
+
+Yaml::Ptr read_yaml(const std::filesystem::path& path) {
+  return parse_yaml(read_file(path, kMostBytes), path.string());
+}
+
+}  // namespace fuselet::models

@@ -1,0 +1,48 @@
+// YAML as a tree of text, in which every node knows its line.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+namespace fuselet::models {
+
+struct Yaml {
+  using Ptr = std::shared_ptr<const Yaml>;
+  enum class Kind : uint8_t { null, scalar, list, map };
+  struct Entry {
+    Ptr key;
+    Ptr value;
+  };
+
+  Kind kind = Kind::null;
+  std::string scalar;
+  bool quoted = false;
+  std::vector<Ptr> items;
+  /// In the file's order, with merge keys resolved. Keys are scalars, and distinct.
+  std::vector<Entry> entries;
+  std::shared_ptr<const std::string> file;
+  int line = 0;
+
+  /// "file:line"
+  std::string place() const;
+  [[noreturn]] void fail(std::string_view message) const;
+
+  // `what` names the node in the error if it is of another kind. Null counts as empty.
+  const std::string& text(std::string_view what) const;
+  const std::vector<Entry>& map(std::string_view what) const;
+  /// The items of a list, or a single scalar as a list of one.
+  std::vector<const Yaml*> one_or_more(std::string_view what) const;
+
+  /// Null if it is not a mapping or has no such key.
+  const Yaml* find(std::string_view key) const;
+  const Yaml& get(std::string_view key, std::string_view what) const;
+  /// Refuses other keys, except those that begin with "x-", which may hold anchors.
+  void allow_only(const std::vector<std::string>& keys, std::string_view what) const;
+};
+
+/// `file` is its name in messages.
+Yaml::Ptr parse_yaml(std::string_view text, const std::string& file);
+Yaml::Ptr read_yaml(const std::filesystem::path& path);
+
+}  // namespace fuselet::models

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "models/yaml/document.h"
+
+namespace fuselet::models {
+
+/// The entries of `nodes`, each after those that it reads and otherwise as written. Throws if they
+/// form a cycle.
+std::vector<const Yaml::Entry*> order_nodes(const Yaml& nodes);
+
+}  // namespace fuselet::models

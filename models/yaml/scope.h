@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+
+#include "models/yaml/document.h"
+#include "models/yaml/expression.h"
+
+namespace fuselet::models {
+
+/// The params of one use of a block, and the three ways in which YAML is read against them.
+class Scope final : public Names {
+ public:
+  /// Words that were taken as text, each with a suggestion in case it was meant as a param.
+  using Doubts = std::map<std::string, std::string>;
+  using Features = std::function<size_t(const std::string& input)>;
+
+  Scope(Doubts& doubts, Features features) : doubts_(doubts), features_(std::move(features)) {}
+
+  /// The source is read when the param is first needed, and must outlive the scope.
+  void define(const std::string& name, const Yaml& source);
+  void set(const std::string& name, Param value);
+  void forget(const std::string& name) { entries_.erase(name); }
+  bool has(const std::string& name) const { return entries_.contains(name); }
+
+  /// An expression. Lists and mappings hold values.
+  Param expression(const Yaml& source);
+  /// The same, except that a word that is no param is text.
+  Param value(const Yaml& source);
+  /// Text as written, unless it is the name of a param that is not a number, or a conditional.
+  Param text(const Yaml& source);
+  /// Replaces each $name and $(expression). One that stands alone keeps its type.
+  Param interpolate(std::string_view text);
+
+  std::optional<Param> find(const std::string& name) override;
+  std::vector<std::string> known() const override;
+  size_t features(const std::string& input) override { return features_(input); }
+
+ private:
+  struct Entry {
+    const Yaml* source = nullptr;
+    std::optional<Param> value;
+    bool in_progress = false;
+  };
+
+  Doubts& doubts_;
+  Features features_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace fuselet::models
