@@ -1,0 +1,73 @@
+#include "cli/command.h"
+
+#include <cstdio>
+#include <system_error>
+
+#include "ops/support.h"
+
+namespace fuselet::cli {
+
+std::vector<Option> TargetOptions::with(const std::vector<Option>& own) {
+  std::vector<Option> all{{"target", "TARGET", &target_, "A block file", true}};
+  all.insert(all.end(), own.begin(), own.end());
+  all.insert(
+      all.end(),
+      {{"--weights", "F", &weights_,
+        "A safetensors file or a model folder; default: random weights"},
+       {"--prefix", "P", &options_.prefix, "Put before every weight name, as in model.layers.0."},
+       {"--set", "NAME=VALUE", &settings_, "Replace a param; may be repeated"},
+       {"--threads", "N", &options_.threads, "Default: every CPU that the process may use"},
+       {"--isa", "NAME", &options_.isa,
+        "An instruction set from 'fuselet info'; default: the best"},
+       {"--no-fuse", "", &no_fuse_, "Apply no fusion rule"},
+       {"--disable-rule", "NAME", &options_.disabled_rules,
+        "Turn one fusion rule off; may be repeated"},
+       {"--seed", "N", &seed_, "Of all that is random"},
+       {"--json", "", &json, "Print one JSON object"}});
+  return all;
+}
+
+LoadOptions TargetOptions::load_options() const {
+  LoadOptions options = options_;
+  options.weights = weights_;
+  options.fuse = !no_fuse_;
+  options.seed = seed_;
+  for (const std::string& setting : settings_) {
+    const auto [name, value] = split_assignment("--set", setting);
+    options.params[name] = value;
+  }
+  return options;
+}
+
+Model TargetOptions::load() const {
+  Model model = fuselet::load(target(), load_options());
+  if (model.has_random_weights()) note_random_weights();
+  return model;
+}
+
+void TargetOptions::note_random_weights() const {
+  if (weights_.empty()) note("no --weights, so the weights are seeded random numbers");
+}
+
+std::pair<std::string, std::string> split_assignment(const std::string& option,
+                                                     const std::string& text) {
+  const size_t equals = text.find('=');
+  require(equals != std::string::npos && equals > 0 && equals + 1 < text.size(),
+          "{} takes NAME=VALUE, but has '{}'", option, text);
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    fail("standard output cannot be written: {}", std::generic_category().message(errno));
+  }
+}
+
+void note(std::string_view text) {
+  std::string line = fmt::format("fuselet: {}", text);
+  // Messages quote users' files, which must not get to drive the terminal.
+  for (char& c : line) c = uint8_t(c) < 0x20 || c == 0x7F ? ' ' : c;
+  std::fputs((line + "\n").c_str(), stderr);
+}
+
+}  // namespace fuselet::cli

@@ -1,0 +1,70 @@
+// Commands describe their options with this, and only main.cpp sees the parser, which is slow to
+// compile.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "fuselet/model.h"
+
+namespace fuselet::cli {
+
+struct Option {
+  /// "--name", or a bare word for a positional argument.
+  std::string name;
+  /// What the help calls its value.
+  std::string value;
+  std::variant<bool*, size_t*, double*, std::string*, std::vector<std::string>*,
+               std::optional<size_t>*, std::optional<double>*>
+      into;
+  std::string help;
+  bool required = false;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::vector<std::string> examples;
+  std::vector<Option> options;
+  std::function<void()> run;
+};
+
+/// The options of every command that loads something.
+class TargetOptions {
+ public:
+  /// These, followed by the command's own.
+  std::vector<Option> with(const std::vector<Option>& own);
+
+  Target target() const { return target_; }
+  LoadOptions load_options() const;
+  /// Says so if the weights are random.
+  Model load() const;
+  void note_random_weights() const;
+
+  bool json = false;
+
+ private:
+  std::string target_;
+  std::string weights_;
+  std::vector<std::string> settings_;
+  bool no_fuse_ = false;
+  size_t seed_ = 0;
+  LoadOptions options_;
+};
+
+/// Splits NAME=VALUE.
+std::pair<std::string, std::string> split_assignment(const std::string& option,
+                                                     const std::string& text);
+
+/// To standard output, at once.
+void print(std::string_view text);
+/// To standard error, as one line.
+void note(std::string_view text);
+
+Command run_command();
+Command explain_command();
+Command profile_command();
+Command bench_command();
+Command info_command();
+
+}  // namespace fuselet::cli

@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <cmath>
+#include <list>
+
+#include "cli/command.h"
+#include "fuselet/fuselet.h"
+#include "profile/json.h"
+#include "runtime/messages.h"
+
+namespace fuselet::cli {
+namespace {
+
+struct RunOptions {
+  TargetOptions target;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::optional<size_t> tokens;
+  std::optional<size_t> step;
+};
+
+struct Destination {
+  std::string name;
+  OutputFile file;
+
+  Destination(std::string name, const std::string& path) : name(std::move(name)), file(path) {}
+};
+
+Json summarize(const Array& array) {
+  double sum = 0;
+  double squares = 0;
+  double least = HUGE_VAL;
+  double most = -HUGE_VAL;
+  for (const double value : array.values) {
+    sum += value;
+    squares += value * value;
+    least = std::min(least, value);
+    most = std::max(most, value);
+  }
+  const auto count = double(array.values.size());
+  return {{"shape", std::vector(array.shape.begin(), array.shape.end())},
+          {"mean", sum / count},
+          {"rms", std::sqrt(squares / count)},
+          {"min", least},
+          {"max", most}};
+}
+
+void print_summary(const Arrays& results, bool as_json) {
+  Json outputs = Json::object();
+  for (const auto& [name, array] : results) {
+    const Json& summary = outputs[name] = summarize(array);
+    if (as_json) continue;
+    print(fmt::format("{} {}: mean {:.6g}, rms {:.6g}, min {:.6g}, max {:.6g}\n", name,
+                      array.shape.text(), double(summary["mean"]), double(summary["rms"]),
+                      double(summary["min"]), double(summary["max"])));
+  }
+  if (as_json) print(json_text({{"outputs", outputs}}));
+}
+
+/// Opens them before the work, so that a bad name or path costs no time.
+std::list<Destination> open_destinations(const Model& model,
+                                         const std::vector<std::string>& specs) {
+  std::list<Destination> destinations;
+  std::vector<std::filesystem::path> paths;
+  const std::vector<Model::Port> ports = model.outputs();
+  for (const std::string& spec : specs) {
+    const auto [name, path] = split_assignment("--output", spec);
+    if (std::ranges::count(ports, name, &Model::Port::name) == 0) {
+      fail("there is no output '{}'{}", name, suggest(name, ports, &Model::Port::name));
+    }
+    std::error_code unresolved;
+    paths.push_back(std::filesystem::weakly_canonical(std::filesystem::absolute(path), unresolved));
+    require(std::ranges::count(paths, paths.back()) == 1, "two outputs would be written to {}",
+            path);
+    destinations.emplace_back(name, path);
+  }
+  return destinations;
+}
+
+void run(const RunOptions& options) {
+  require(options.inputs.empty() || !options.tokens, "--tokens is for runs without --input");
+  const Model model = fuselet::load(options.target.target(), options.target.load_options());
+  std::list<Destination> destinations = open_destinations(model, options.outputs);
+
+  std::list<std::pair<std::string, NpyFile>> files;
+  std::vector<Input> inputs;
+  for (const std::string& spec : options.inputs) {
+    const auto& [name, file] = files.emplace_back(split_assignment("--input", spec));
+    inputs.push_back({name, file.tensor()});
+  }
+  Arrays random;
+  if (inputs.empty()) {
+    random =
+        model.random_inputs(options.tokens.value_or(16), 0, options.target.load_options().seed);
+    for (const auto& [name, array] : random) inputs.push_back({name, array});
+  }
+
+  Session session(model);
+  Arrays results = session.allocate_outputs(inputs);
+  options.step ? session.run_in_steps(*options.step, inputs, results)
+               : session.run(inputs, results);
+
+  for (Destination& destination : destinations) {
+    write_npy(destination.file, results.at(destination.name));
+    destination.file.flush();
+  }
+  for (Destination& destination : destinations) destination.file.commit();
+  if (model.has_random_weights()) options.target.note_random_weights();
+  if (destinations.empty() || options.target.json) print_summary(results, options.target.json);
+}
+
+}  // namespace
+
+Command run_command() {
+  const auto options = std::make_shared<RunOptions>();
+  return {"run",
+          "Run a target once",
+          {"examples/llama_layer.yaml --tokens 16",
+           "examples/llama_layer.yaml --weights model.safetensors --prefix model.layers.0. \\\n"
+           "      --input x=x.npy --output y=y.npy",
+           "examples/llama_layer.yaml --set heads=6 --step 1"},
+          options->target.with({
+              {"--input", "NAME=F.npy", &options->inputs, "Default: seeded random data"},
+              {"--output", "NAME=F.npy", &options->outputs, "Default: print a summary"},
+              {"--tokens", "N", &options->tokens, "Of the random data; default: 16"},
+              {"--step", "N", &options->step, "Feed N tokens at a time through the KV cache"},
+          }),
+          [options] { run(*options); }};
+}
+
+}  // namespace fuselet::cli

@@ -1,0 +1,5 @@
+foreach(example llama_layer profile_fusion run_block)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE fuselet::fuselet)
+  add_test(NAME example.${example} COMMAND ${example} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
