@@ -47,6 +47,7 @@ endif()
 
 if(FUSELET_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(tests)
   if(NOT FUSELET_OPS_ONLY)
     add_subdirectory(examples)
   endif()
