@@ -16,6 +16,7 @@ std::string suggest(std::string_view name, const std::vector<std::string>& known
 template <class Range, class Name>
 std::string suggest(std::string_view name, const Range& items, const Name& name_of) {
   std::vector<std::string> known;
+  known.reserve(std::size(items));
   for (const auto& item : items) known.emplace_back(std::invoke(name_of, item));
   return suggest(name, known);
 }

@@ -8,8 +8,8 @@
 namespace fuselet::models {
 namespace {
 
-constexpr size_t kMostBytes = size_t{100} << 20;
-constexpr size_t kDeepest = 64;
+constexpr size_t kMostJsonBytes = size_t{100} << 20;
+constexpr size_t kDeepestJson = 64;
 
 class ParamMaker final : public nlohmann::json::json_sax_t {
  public:
@@ -45,7 +45,7 @@ class ParamMaker final : public nlohmann::json::json_sax_t {
   };
 
   bool open() {
-    require(open_.size() < kDeepest, "the JSON is nested more than {} deep", kDeepest);
+    require(open_.size() < kDeepestJson, "the JSON is nested more than {} deep", kDeepest);
     open_.emplace_back();
     return true;
   }
@@ -77,7 +77,7 @@ Param parse_json(std::string_view text) {
 }
 
 Param read_json(const std::filesystem::path& path) {
-  return at(path.string(), [&] { return parse_json(read_file(path, kMostBytes)); });
+  return at(path.string(), [&] { return parse_json(read_file(path, kMostJsonBytes)); });
 }
 
 }  // namespace fuselet::models

@@ -15,7 +15,7 @@ using runtime::Graph;
 using runtime::ValueId;
 
 constexpr size_t kMostUses = 400'000;
-constexpr size_t kDeepest = 32;
+constexpr size_t kDeepestBlocks = 32;
 constexpr size_t kLongestName = 1024;
 
 const std::vector<std::string>& node_keys() {
@@ -292,8 +292,8 @@ std::vector<ValueId> Expansion::add(const Use& use) {
     }
     return {graph.add_node(use.name, use.op, use.inputs, attributes, use.place)};
   }
-  require(use.depth < kDeepest, "blocks are nested more than {} deep; does '{}' use itself?",
-          kDeepest, use.op);
+  require(use.depth < kDeepestBlocks, "blocks are nested more than {} deep; does '{}' use itself?",
+          kDeepestBlocks, use.op);
   for (const char* part : {"params", "inputs", "nodes"}) {
     uses += section(*use.block->definition, part).size();
   }

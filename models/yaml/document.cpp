@@ -17,9 +17,9 @@
 namespace fuselet::models {
 namespace {
 
-constexpr size_t kMostBytes = size_t{8} << 20;
+constexpr size_t kMostYamlBytes = size_t{8} << 20;
 constexpr size_t kMostNodes = 2'000'000;
-constexpr size_t kDeepest = 64;
+constexpr size_t kDeepestYaml = 64;
 
 class TreeMaker final : public YAML::EventHandler {
  public:
@@ -87,7 +87,8 @@ class TreeMaker final : public YAML::EventHandler {
   }
 
   static void check(const Tree& tree) {
-    if (tree.depth > kDeepest) tree.node->fail(fmt::format("nesting is limited to {}", kDeepest));
+    if (tree.depth > kDeepestYaml)
+      tree.node->fail(fmt::format("nesting is limited to {}", kDeepest));
     if (tree.size > kMostNodes) {
       tree.node->fail(
           fmt::format("with its aliases written out, the file passes the limit of {} "
@@ -235,7 +236,7 @@ Yaml::Ptr parse_yaml(std::string_view text, const std::string& file) {
 }
 
 Yaml::Ptr read_yaml(const std::filesystem::path& path) {
-  return parse_yaml(read_file(path, kMostBytes), path.string());
+  return parse_yaml(read_file(path, kMostYamlBytes), path.string());
 }
 
 }  // namespace fuselet::models

@@ -9,7 +9,7 @@ namespace fuselet::models {
 namespace {
 
 constexpr size_t kLongest = 2048;
-constexpr int kDeepest = 64;
+constexpr int kDeepestExpression = 64;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) {
@@ -102,7 +102,7 @@ class ExpressionParser {
 
   template <class Parse>
   Expression nested(const Parse& parse) {
-    require(++depth_ <= kDeepest, "an expression is nested more than {} deep", kDeepest);
+    require(++depth_ <= kDeepestExpression, "an expression is nested more than {} deep", kDeepest);
     Expression expression = parse();
     --depth_;
     return expression;

@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kLongestText = 4096;
 constexpr size_t kMostItems = 100'000;
-constexpr size_t kDeepest = 64;
+constexpr size_t kDeepestParam = 64;
 constexpr std::string_view kNameLetters =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
 
@@ -36,8 +36,8 @@ bool is_expression(std::string_view text) {
 
 /// Lists of lists share their items, so a few params could otherwise hold astronomically many.
 void count_items(const Param& value, size_t depth, size_t& count) {
-  require(++count <= kMostItems && depth <= kDeepest,
-          "a param is limited to {} items, nested {} deep", kMostItems, kDeepest);
+  require(++count <= kMostItems && depth <= kDeepestParam,
+          "a param is limited to {} items, nested {} deep", kMostItems, kDeepestParam);
   if (value.is_list()) {
     for (const Param& item : value.list()) count_items(item, depth + 1, count);
   } else if (value.is_map()) {
