@@ -1,7 +1,7 @@
 """Runs clang-tidy on every C++ file, or on those under the paths given.
 
-Nearly all of clang-tidy's time goes into system headers, so it reads the merged files of the asan
-preset's unity build, which pay for those once for each target. Run `cmake --preset asan` first.
+Nearly all of clang-tidy's time goes into system headers, so it reads the merged files of a unity
+build, which pay for those once for each target. File-local names must differ within a target.
 """
 
 import json
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from checkout import ROOT, sources
 
-BUILD = ROOT / "build" / "asan"
+BUILD = ROOT / "build" / "lint"
 # The kernels are compiled once for each instruction set. One with real vectors stands for all.
 KERNEL_TARGETS = re.compile(r"/fuselet_(avx2|neon)\.dir/")
 
@@ -27,6 +27,7 @@ def members(unit: Path) -> set[Path]:
 
 def units_for(wanted: set[Path]) -> list[Path]:
     """Returns translation units that hold all of `wanted`, the largest first."""
+    subprocess.run(["cmake", "--preset=lint"], cwd=ROOT, stdout=subprocess.DEVNULL, check=True)
     commands = json.loads((BUILD / "compile_commands.json").read_text())
     compiled = {Path(command["file"]) for command in commands}
     units = []
@@ -39,9 +40,7 @@ def units_for(wanted: set[Path]) -> list[Path]:
 
 
 def passes(unit: Path) -> bool:
-    # The members of a merged file are reported as headers. Sanitizers would only cost time.
-    options = ["--quiet", "--extra-arg=-fno-sanitize=all"]
-    command = ["clang-tidy-19", f"--config-file={ROOT}/.clang-tidy", f"-p={BUILD}", *options]
+    command = ["clang-tidy-19", f"--config-file={ROOT}/.clang-tidy", f"-p={BUILD}", "--quiet"]
     done = subprocess.run([*command, str(unit)], capture_output=True, text=True, check=False)
     if done.returncode != 0:
         print(done.stdout + done.stderr, flush=True)

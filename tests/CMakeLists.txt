@@ -9,7 +9,6 @@ target_link_libraries(test_support PUBLIC fuselet::ops fuselet_private GTest::gm
 target_compile_options(test_support PUBLIC -O0) # tests spend their time in the library
 target_compile_definitions(test_support PUBLIC
   FUSELET_SOURCE_DIR="${PROJECT_SOURCE_DIR}" FUSELET_COMMAND="${PROJECT_BINARY_DIR}/fuselet")
-# clang-tidy cannot read g++'s form of this: give it -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON.
 target_precompile_headers(test_support PRIVATE
   <gmock/gmock.h> <Eigen/Core> <fmt/format.h> <complex> <filesystem> <fstream> <random> <thread>)
 
