@@ -36,6 +36,7 @@ class Session::State {
     require(!busy_.exchange(true), "this session is in use; give each thread a session of its own");
     const std::unique_ptr<State, void (*)(State*)> release(this, [](State* state) {
       state->context.watch(nullptr);
+      state->context.observe(nullptr);
       state->busy_ = false;
     });
     return boundary(body);
@@ -46,6 +47,7 @@ class Session::State {
             size_t chunk) {
     exclusively([&] {
       context.watch(options.cancel);
+      context.observe(options.observer);
       binding.measure(inputs, options.last_only);
       binding.bind(context, outputs);
       if (chunk == 0) {

@@ -74,6 +74,7 @@ class Context::Team {
 
   void work(const Job& job, size_t worker, const std::atomic<bool>* cancelled) {
     const KernelFloatMode mode;
+    if (job.observer != nullptr) job.observer->work_starts(worker);
     for (size_t turn = 0; turn < job.workers; ++turn) {
       Cursor& cursor = cursors_[(worker + turn) % job.workers];
       while (cursor.next.load(std::memory_order_relaxed) < cursor.end) {
@@ -82,6 +83,7 @@ class Context::Team {
         job.call(job.closure, task, worker);
       }
     }
+    if (job.observer != nullptr) job.observer->work_ends(worker);
   }
 
   tbb::task_arena arena_;
@@ -110,6 +112,7 @@ size_t Context::workers_for(double nanoseconds) const {
 
 void Context::run(Job job) const {
   job.workers = forked ? 1 : std::max<size_t>(1, std::min({job.workers, job.tasks, threads_}));
+  job.observer = observer_;
   team_->run(job, cancelled_);
   require(cancelled_ == nullptr || !*cancelled_, "cancelled");
 }

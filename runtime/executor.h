@@ -6,9 +6,8 @@
 namespace fuselet::runtime {
 
 /// Watches the nodes of a pass go by.
-class Observer {
+class Observer : public ops::WorkObserver {
  public:
-  virtual ~Observer() = default;
   virtual void before(size_t /*node*/) {}
   virtual void after(size_t node, const Frame& frame) = 0;
 };

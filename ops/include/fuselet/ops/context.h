@@ -50,6 +50,14 @@ struct ContextOptions {
   Tuning tuning = Tuning::from_environment();
 };
 
+/// Is told, on the worker's own thread, when a worker starts and ends its part of a parallel loop.
+class WorkObserver {
+ public:
+  virtual ~WorkObserver() = default;
+  virtual void work_starts(size_t /*worker*/) {}
+  virtual void work_ends(size_t /*worker*/) {}
+};
+
 /// The threads and the instruction set that operators run on. Serves one caller at a time.
 class Context {
  public:
@@ -65,6 +73,8 @@ class Context {
 
   /// While `*flag` is true, operators stop early and throw. Null ends the watch.
   void watch(const std::atomic<bool>* flag) { cancelled_ = flag; }
+  /// Null for none.
+  void observe(WorkObserver* observer) { observer_ = observer; }
 
   /// How many threads are worth waking for work that would take one of them this long.
   size_t workers_for(double nanoseconds) const;
@@ -84,6 +94,7 @@ class Context {
     size_t workers;
     const void* closure;
     void (*call)(const void* closure, size_t task, size_t worker);
+    WorkObserver* observer = nullptr;
   };
   class Team;
 
@@ -93,6 +104,7 @@ class Context {
   Tuning tuning_;
   const Kernels* kernels_;
   const std::atomic<bool>* cancelled_ = nullptr;
+  WorkObserver* observer_ = nullptr;
   std::unique_ptr<Team> team_;
 };
 
