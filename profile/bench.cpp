@@ -10,6 +10,10 @@ runtime::Estimate seconds_of(const runtime::Contestant& contestant, double budge
   return runtime::Estimate::of(runtime::take_turns({&contestant, 1}, budget)[0]);
 }
 
+Workload decoding(const BenchOptions& options) {
+  return {options.decode, options.workload.batch, options.workload.depth, true};
+}
+
 }  // namespace
 
 Benchmark bench(const Model& model, const BenchOptions& options) {
@@ -27,9 +31,8 @@ Benchmark bench(const Model& model, const BenchOptions& options) {
       result.tokens_per_s = double(workload.tokens * workload.batch) / seconds.median;
     }
     if (options.decode > 0) {
-      profiler::Pass pass(model, {1, workload.batch, workload.depth});
-      const auto seconds =
-          seconds_of([&] { return pass.run_steps(options.decode); }, options.seconds);
+      profiler::Pass pass(model, decoding(options));
+      const auto seconds = seconds_of([&] { return pass.run(); }, options.seconds);
       result.decode_tokens_per_s = double(options.decode * workload.batch) / seconds.median;
     }
     return result;
@@ -42,7 +45,7 @@ std::string Benchmark::text() const {
                   name, isa, threads, threads == 1 ? "" : "s", profiler::describe(options.workload),
                   median_ms, low_ms, high_ms, tokens_per_s);
   if (options.decode == 0) return text;
-  return text + fmt::format("{} tokens one at a time: {:.1f} tokens/s\n", options.decode,
+  return text + fmt::format("{}: {:.1f} tokens/s\n", profiler::describe(decoding(options)),
                             decode_tokens_per_s);
 }
 

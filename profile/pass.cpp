@@ -8,9 +8,10 @@ namespace fuselet::profiler {
 Pass::Pass(const Model& model, const Workload& workload)
     : workload_(workload),
       session_(model),
-      inputs_(model.random_inputs(workload.tokens, workload.batch)) {
+      inputs_(model.random_inputs(workload.decode ? 1 : workload.tokens, workload.batch)) {
   require(workload.tokens > 0 && workload.batch > 0, "there must be at least one token to time");
   outputs_ = session_.allocate_outputs(inputs_, options_);
+  return_to_depth();  // here, where it spends no one's time budget
 }
 
 void Pass::return_to_depth() {
@@ -25,23 +26,19 @@ void Pass::return_to_depth() {
 }
 
 double Pass::run(runtime::Observer* observer) {
-  if (workload_.depth > 0) return run_steps(1, observer);
   options_.observer = observer;
+  if (steps(workload_)) return_to_depth();
   const runtime::Stopwatch clock;
-  session_.run(inputs_, outputs_, options_);
-  return clock.seconds();
-}
-
-double Pass::run_steps(size_t steps, runtime::Observer* observer) {
-  return_to_depth();
-  options_.observer = observer;
-  const runtime::Stopwatch clock;
-  for (size_t step = 0; step < steps; ++step) session_.step(inputs_, outputs_, options_);
+  for (size_t call = 0; call < (workload_.decode ? workload_.tokens : 1); ++call) {
+    steps(workload_) ? session_.step(inputs_, outputs_, options_)
+                     : session_.run(inputs_, outputs_, options_);
+  }
   return clock.seconds();
 }
 
 std::string describe(const Workload& workload) {
-  return fmt::format("{} token{}{}{}", workload.tokens, workload.tokens == 1 ? "" : "s",
+  return fmt::format("{} token{}{}{}{}", workload.tokens, workload.tokens == 1 ? "" : "s",
+                     workload.decode ? " one at a time" : "",
                      workload.batch > 1 ? fmt::format(" x {} sequences", workload.batch) : "",
                      workload.depth > 0 ? fmt::format(" after {}", workload.depth) : "");
 }

@@ -10,10 +10,8 @@ class Pass {
  public:
   Pass(const Model& model, const Workload& workload);
 
-  /// Runs it, and returns the seconds that it took.
+  /// Runs it, and returns the seconds that it took. Getting to its depth does not count.
   double run(runtime::Observer* observer = nullptr);
-  /// Runs it `steps` times in a row through the KV cache, and returns the seconds of all.
-  double run_steps(size_t steps, runtime::Observer* observer = nullptr);
 
   const Session& session() const { return session_; }
   const Arrays& outputs() const { return outputs_; }
@@ -27,6 +25,9 @@ class Pass {
   Arrays inputs_;
   Arrays outputs_;
 };
+
+/// Whether it goes through the KV cache.
+inline bool steps(const Workload& workload) { return workload.decode || workload.depth > 0; }
 
 /// As in "512 tokens x 4 sequences after 1024".
 std::string describe(const Workload& workload);

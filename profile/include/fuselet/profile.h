@@ -11,6 +11,8 @@ struct Workload {
   size_t batch = 1;
   /// Tokens that are already in the KV cache.
   size_t depth = 0;
+  /// The tokens come one at a time, through the KV cache.
+  bool decode = false;
 };
 
 /// What this machine can do at best, measured with fuselet's own kernels.
