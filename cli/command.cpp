@@ -1,5 +1,8 @@
 #include "cli/command.h"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <cstdio>
 #include <system_error>
 
@@ -68,6 +71,21 @@ void note(std::string_view text) {
   // Messages quote users' files, which must not get to drive the terminal.
   for (char& c : line) c = uint8_t(c) < 0x20 || c == 0x7F ? ' ' : c;
   std::fputs((line + "\n").c_str(), stderr);
+}
+
+ProgressBar::~ProgressBar() {
+  if (shown_) std::fputs("\r\033[K", stderr);
+}
+
+void ProgressBar::show(double fraction, std::string_view label) {
+  constexpr size_t kWidth = 20;
+  if (isatty(STDERR_FILENO) == 0) return;
+  shown_ = true;
+  const double done = std::clamp(fraction, 0.0, 1.0);
+  const std::string line =
+      fmt::format("\r[{:<{}}] {:3.0f}% {:.50}\033[K", std::string(size_t(done * kWidth), '#'),
+                  kWidth, 100 * done, label);
+  std::fputs(line.c_str(), stderr);
 }
 
 }  // namespace fuselet::cli

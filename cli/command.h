@@ -61,6 +61,20 @@ void print(std::string_view text);
 /// To standard error, as one line.
 void note(std::string_view text);
 
+/// A bar on standard error, if that is a terminal. It is erased when it goes out of scope.
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  void show(double fraction, std::string_view label);
+
+ private:
+  bool shown_ = false;
+};
+
 Command run_command();
 Command explain_command();
 Command profile_command();
