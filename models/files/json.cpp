@@ -45,7 +45,7 @@ class ParamMaker final : public nlohmann::json::json_sax_t {
   };
 
   bool open() {
-    require(open_.size() < kDeepestJson, "the JSON is nested more than {} deep", kDeepest);
+    require(open_.size() < kDeepestJson, "the JSON is nested more than {} deep", kDeepestJson);
     open_.emplace_back();
     return true;
   }

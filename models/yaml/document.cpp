@@ -88,7 +88,7 @@ class TreeMaker final : public YAML::EventHandler {
 
   static void check(const Tree& tree) {
     if (tree.depth > kDeepestYaml)
-      tree.node->fail(fmt::format("nesting is limited to {}", kDeepest));
+      tree.node->fail(fmt::format("nesting is limited to {}", kDeepestYaml));
     if (tree.size > kMostNodes) {
       tree.node->fail(
           fmt::format("with its aliases written out, the file passes the limit of {} "

@@ -102,7 +102,8 @@ class ExpressionParser {
 
   template <class Parse>
   Expression nested(const Parse& parse) {
-    require(++depth_ <= kDeepestExpression, "an expression is nested more than {} deep", kDeepest);
+    require(++depth_ <= kDeepestExpression, "an expression is nested more than {} deep",
+            kDeepestExpression);
     Expression expression = parse();
     --depth_;
     return expression;
