@@ -1,6 +1,7 @@
 """Runs the selected rows and prints the report."""
 
 import json
+import os
 import sys
 from argparse import Namespace
 from contextlib import closing
@@ -9,10 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from scoreboard.binary import Fuselet
+from scoreboard.chart import svg
 from scoreboard.errors import ScoreboardError
 from scoreboard.options import is_selected, parse
 from scoreboard.race import race
-from scoreboard.report import Report, markdown
+from scoreboard.report import Report, markdown, summary
 from scoreboard.row import Row
 from scoreboard.tables import TABLES
 from scoreboard.venue import Venue
@@ -32,8 +34,8 @@ def compete(venue: Venue, rows: list[tuple[str, Row]], rounds: int) -> Report:
     machine = venue.fuselet.measure_machine()
     results = []
     for _, row in rows:
-        print(f"timing {row.name}", file=sys.stderr)
         results.append(race(row, rounds))
+        print(summary(judge(row, results[-1], machine.limits)), file=sys.stderr)
     # A limit read in a slow moment would lower the floors, so the better of two readings counts.
     limits = machine.limits.best_with(venue.fuselet.measure_machine().limits)
 
@@ -44,6 +46,7 @@ def compete(venue: Venue, rows: list[tuple[str, Row]], rounds: int) -> Report:
 
 
 def main(options: Namespace) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # They show for cached files too.
     fuselet = Fuselet(options.fuselet.absolute(), options.threads)
     with (
         TemporaryDirectory(prefix="fuselet-scoreboard-") as scratch,
@@ -55,8 +58,13 @@ def main(options: Namespace) -> None:
             return
         report = compete(venue, rows, options.rounds)
     print(markdown(report))
-    if options.json:
-        options.json.write_text(json.dumps(asdict(report), indent=2) + "\n")
+    for file, text in (
+        (options.json, json.dumps(asdict(report), indent=2) + "\n"),
+        (options.markdown, markdown(report) + "\n"),
+        (options.svg, svg(report)),
+    ):
+        if file:
+            file.write_text(text, "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,11 @@
 """The fuselet command, as the scoreboard calls it."""
 
 import json
-import shlex
-import subprocess
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from scoreboard.errors import ScoreboardError
+from scoreboard.commands import output_of
 from scoreboard.limits import Limits
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -26,14 +24,11 @@ class Fuselet:
     path: Path
     threads: int
 
+    def command(self, *arguments: object) -> list[object]:
+        return [self.path, *arguments, "--threads", self.threads]
+
     def call(self, *arguments: object) -> str:
-        command = [str(part) for part in (self.path, *arguments, "--threads", self.threads)]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            raise ScoreboardError(
-                f"{shlex.join(command)} ended with status {done.returncode}: {done.stderr.strip()}"
-            )
-        return done.stdout
+        return output_of(*self.command(*arguments))
 
     def query(self, *arguments: object) -> Any:
         return json.loads(self.call(*arguments, "--json"))

@@ -38,9 +38,11 @@ def parse() -> argparse.Namespace:
     )
     add("--list", action="store_true", help="print the selected rows' names and stop")
     add("--threads", type=_positive(int), default=2, help="for every contestant (%(default)s)")
-    add("--rounds", type=_positive(int), default=5, help="turns for each contestant (%(default)s)")
+    add("--rounds", type=_positive(int), default=3, help="turns for each contestant (%(default)s)")
     add("--seconds", type=_positive(float), default=0.3, help="timed in a turn (%(default)s)")
     add("--json", type=Path, metavar="FILE", help="also write every round and the peers' settings")
+    add("--markdown", type=Path, metavar="FILE", help="also write the tables")
+    add("--svg", type=Path, metavar="FILE", help="also write a chart of the ratios")
     add(
         "--fuselet",
         type=Path,
@@ -49,6 +51,7 @@ def parse() -> argparse.Namespace:
         help="the binary to time (build/fuselet)",
     )
     options = parser.parse_args()
-    if options.json and not options.json.parent.is_dir():
-        parser.error(f"--json: there is no folder {options.json.parent}")
+    for file in (options.json, options.markdown, options.svg):
+        if file and (file.is_dir() or not file.parent.is_dir()):
+            parser.error(f"{file} is not a file in a folder that exists")
     return options

@@ -5,22 +5,34 @@ import pickle
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from importlib.metadata import version
 from typing import Any
 
-from scoreboard.accuracy import Array
+from scoreboard.accuracy import Expected
 from scoreboard.errors import ScoreboardError
+from scoreboard.runtimes import llama_build
 
 
 @dataclass(frozen=True)
 class Runtime:
     name: str
-    package: str
+    version: Callable[[], str]
 
 
-PYTORCH = Runtime("PyTorch", "torch")
-ONNX_RUNTIME = Runtime("ONNX Runtime", "onnxruntime")
-OPENVINO = Runtime("OpenVINO", "openvino")
+def _llama_cpp_version() -> str:
+    extensions = import_module("scoreboard.runtimes.llama").vector_extensions()
+    return f"of llama-cpp-python {llama_build.VERSION} ({' '.join(extensions)})"
+
+
+PYTORCH = Runtime("PyTorch", partial(version, "torch"))
+ONNX_RUNTIME = Runtime("ONNX Runtime", partial(version, "onnxruntime"))
+OPENVINO = Runtime("OpenVINO", partial(version, "openvino"))
+SENTENCE_TRANSFORMERS = Runtime("sentence-transformers", partial(version, "sentence-transformers"))
+LLAMA_CPP = Runtime("llama.cpp", _llama_cpp_version)
 
 ENVIRONMENT = {
     # Huge pages, and a heap that keeps freed memory: otherwise each pass pays page faults for its
@@ -50,10 +62,10 @@ class Peer:
         )
 
     def prepare(
-        self, module: str, case: object, threads: int, reference: Array
-    ) -> tuple[str, float]:
+        self, module: str, case: object, threads: int, expected: Expected
+    ) -> tuple[str, float | None]:
         """Replaces the previous case. Returns the fastest accurate setting and its error."""
-        setting, error = self._request("prepare", module, case, threads, reference)
+        setting, error = self._request("prepare", module, case, threads, expected)
         return setting, error
 
     def median_ms(self, seconds: float) -> float:

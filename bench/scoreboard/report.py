@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from scoreboard.accuracy import TOLERANCE
+from scoreboard.accuracy import MODEL_TOLERANCE, TOLERANCE
 from scoreboard.binary import Machine
 from scoreboard.race import Result
 from scoreboard.verdict import REACHABLE_SHARE, Verdict
@@ -62,8 +62,18 @@ def _line(cells: Iterable[str]) -> str:
 
 
 def _table(title: str, verdicts: list[Verdict]) -> str:
-    rows = [_line(cell(verdict) for cell in COLUMNS.values()) for verdict in verdicts]
-    return "\n".join([f"## {title}", "", _line(COLUMNS), _line("---" for _ in COLUMNS), *rows])
+    columns = {name: cell for name, cell in COLUMNS.items() if any(map(cell, verdicts))}
+    rows = [_line(cell(verdict) for cell in columns.values()) for verdict in verdicts]
+    return "\n".join([f"## {title}", "", _line(columns), _line("---" for _ in columns), *rows])
+
+
+def summary(verdict: Verdict) -> str:
+    ours, best = _quantity(verdict.fuselet.median, verdict.unit), verdict.peers[0]
+    setting = f" ({best.setting})" if best.setting else ""
+    return (
+        f"{verdict.row}: {verdict.ratio:.2f}x, floor {verdict.floor:.2f}x; "
+        f"{ours} against {_standings([best], verdict.unit)}{setting}"
+    )
 
 
 def _preamble(report: Report) -> str:
@@ -75,7 +85,8 @@ def _preamble(report: Report) -> str:
         f"{limits.memory_gb_per_s:.0f} GB/s from memory and {limits.cache_gb_per_s:.0f} from cache",
         "Peers": peers or "none",
         "Rounds": f"{report.rounds}; a ratio is the median of the rounds' ratios, with their range",
-        "Errors": f"relative L2 against float64, flagged above {TOLERANCE:.0e}",
+        "Errors": f"relative L2 against float64; in float32 they are flagged above {TOLERANCE:.0e}, "
+        f"or {MODEL_TOLERANCE:.0e} for a whole model",
     }
     return "\n".join(f"- {name}: {fact}" for name, fact in facts.items())
 

@@ -1,9 +1,9 @@
 """What a table is made of: rows, and the contestants that race in them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from scoreboard.accuracy import is_accurate
+from scoreboard.accuracy import TOLERANCE, is_within
 from scoreboard.limits import Limits
 
 
@@ -18,7 +18,9 @@ class Unit:
 
 
 MILLISECONDS = Unit("ms")
+MICROSECONDS = Unit("µs")
 MEBIBYTES = Unit("MiB")
+TOKENS_PER_SECOND = Unit("tokens/s", higher_is_better=True)
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,15 @@ class Contestant:
     measure: Callable[[int], float]  # From the round's number to a value in the row's unit.
     error: float | None = None  # Against float64, where the row has an output to check.
     setting: str = ""
+    tolerance: float = TOLERANCE
 
     @property
     def accurate(self) -> bool:
-        return self.error is None or is_accurate(self.error)
+        return is_within(self.error, self.tolerance)
+
+    def converted(self, convert: Callable[[float], float]) -> "Contestant":
+        """The same contestant, measured in another unit."""
+        return replace(self, measure=lambda number: convert(self.measure(number)))
 
 
 @dataclass(frozen=True)

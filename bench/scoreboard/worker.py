@@ -5,7 +5,6 @@ the case: a name, and a call that makes one pass and returns the output.
 """
 
 import importlib
-import math
 import os
 import pickle
 import statistics
@@ -15,7 +14,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 
-from scoreboard.accuracy import Array, is_accurate, relative_error
+from scoreboard.accuracy import Array, Expected, is_within
 
 Pass = Callable[[], Array]
 Settings = Iterator[tuple[str, Pass]]
@@ -24,6 +23,7 @@ WARM_UP_SHARE = 0.2
 TRIAL_ROUNDS = 3
 TRIAL_SECONDS = 0.06
 DECISIVE_LEAD = 1.5  # Ends a trial early, which saves seconds on long passes.
+LONG_PASS_MS = 500  # One pass of this length needs no warm-up, and is a trial by itself.
 
 
 def durations_ms(run: Pass, seconds: float) -> list[float]:
@@ -41,16 +41,18 @@ def durations_ms(run: Pass, seconds: float) -> list[float]:
 class Candidate:
     setting: str
     run: Pass
-    error: float
+    error: float | None
+    accurate: bool
+    ms: float  # Of its second pass.
 
 
 def better(first: Candidate, second: Candidate) -> Candidate:
     """The accurate one, or else the faster."""
-    if is_accurate(first.error) != is_accurate(second.error):
-        return first if is_accurate(first.error) else second
+    if first.accurate != second.accurate:
+        return first if first.accurate else second
     # Noise, such as the other candidate's spinning threads, only adds time: compare the least.
-    first_ms = second_ms = math.inf
-    for _ in range(TRIAL_ROUNDS):
+    first_ms, second_ms = first.ms, second.ms
+    for _ in range(TRIAL_ROUNDS if min(first_ms, second_ms) < LONG_PASS_MS else 0):
         second_ms = min(second_ms, *durations_ms(second.run, TRIAL_SECONDS))
         first_ms = min(first_ms, *durations_ms(first.run, TRIAL_SECONDS))
         if max(first_ms, second_ms) > DECISIVE_LEAD * min(first_ms, second_ms):
@@ -58,28 +60,31 @@ def better(first: Candidate, second: Candidate) -> Candidate:
     return first if first_ms <= second_ms else second
 
 
-def candidates(settings: Settings, reference: Array) -> Iterator[Candidate]:
+def candidates(settings: Settings, expected: Expected) -> Iterator[Candidate]:
     for setting, run in settings:
-        run()  # Two passes before any timing: ONNX Runtime sets up its memory on the second.
-        yield Candidate(setting, run, relative_error(run(), reference))
+        error = expected.error_of(run())
+        # This also ends the warm-up: ONNX Runtime sets up its memory on the second pass.
+        (ms,) = durations_ms(run, 0)
+        yield Candidate(setting, run, error, is_within(error, expected.tolerance), ms)
 
 
 class Worker:
     chosen: Candidate | None = None
 
     def prepare(
-        self, module: str, case: object, threads: int, reference: Array
-    ) -> tuple[str, float]:
+        self, module: str, case: object, threads: int, expected: Expected
+    ) -> tuple[str, float | None]:
         """Returns the chosen setting and its error."""
         # Each candidate holds a copy of the weights, so losers are dropped as they lose.
         self.chosen = None
         settings = importlib.import_module(module).settings(case, threads)
-        self.chosen = reduce(better, candidates(settings, reference))
+        self.chosen = reduce(better, candidates(settings, expected))
         return self.chosen.setting, self.chosen.error
 
     def median_ms(self, seconds: float) -> float:
         assert self.chosen
-        durations_ms(self.chosen.run, seconds * WARM_UP_SHARE)
+        if self.chosen.ms < LONG_PASS_MS:
+            durations_ms(self.chosen.run, seconds * WARM_UP_SHARE)
         return statistics.median(durations_ms(self.chosen.run, seconds))
 
 

@@ -10,6 +10,14 @@ from scoreboard.layer.case import Case, Shape
 
 GAINS = ("attention_norm", "ffn_norm")
 
+# Within a layer of a Hugging Face checkpoint.
+TENSOR_NAMES = {
+    "attention_norm": "input_layernorm.weight",
+    "ffn_norm": "post_attention_layernorm.weight",
+    **{name: f"self_attn.{name}_proj.weight" for name in ("q", "k", "v", "o")},
+    **{name: f"mlp.{name}_proj.weight" for name in ("gate", "up", "down")},
+}
+
 
 @lru_cache(maxsize=1)
 def _float32_weights(shape: Shape) -> dict[str, Array]:

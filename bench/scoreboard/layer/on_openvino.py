@@ -1,6 +1,5 @@
 """The layer on OpenVINO, in the patterns that its CPU plugin fuses."""
 
-import sys
 from itertools import product
 from typing import Any
 
@@ -9,15 +8,8 @@ import numpy as np
 from scoreboard.accuracy import Array
 from scoreboard.layer.case import Case
 from scoreboard.layer.data import layer_input, rope_tables, stored_weights
-from scoreboard.worker import Pass, Settings
-
-# Importing openvino loads its model converter if it can, and the converter sends telemetry.
-sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
-
-import openvino as ov  # noqa: E402
-import openvino.opset13 as op  # noqa: E402
-
-Node = Any
+from scoreboard.runtimes.open_vino import Node, bind, op, ov, rms_norm
+from scoreboard.worker import Settings
 
 
 def _matrix(values: Array, keep_bf16: bool) -> Node:
@@ -35,9 +27,7 @@ def _model(case: Case, merged: bool, dynamic: bool, keep_bf16: bool) -> Any:
     cos, sin = (op.constant(np.tile(table, 2)[None, None]) for table in rope_tables(case))
 
     def norm(x: Node, gain: str) -> Node:
-        mean_square = op.reduce_mean(op.power(x, np.float32(2)), [-1], keep_dims=True)
-        inverse = op.power(op.sqrt(op.add(mean_square, np.float32(shape.eps))), np.float32(-1))
-        return op.multiply(w[gain].astype(np.float32)[None, None], op.multiply(x, inverse))
+        return rms_norm(x, w[gain], shape.eps)
 
     def linear(x: Node, matrix: Array) -> Node:
         return op.matmul(x, _matrix(matrix, keep_bf16), False, True)
@@ -76,30 +66,9 @@ def _model(case: Case, merged: bool, dynamic: bool, keep_bf16: bool) -> Any:
     return ov.Model([y], [x])
 
 
-def _compile(model: Any, x: Array, threads: int) -> Pass:
-    config = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": threads,
-        # Left alone, these drop below float32 on CPUs that have narrower arithmetic.
-        "INFERENCE_PRECISION_HINT": "f32",
-        "KV_CACHE_PRECISION": "f32",
-        "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
-    }
-    request = ov.Core().compile_model(model, "CPU", config).create_infer_request()
-    y = np.empty_like(x)
-    request.set_input_tensor(ov.Tensor(x))
-    request.set_output_tensor(ov.Tensor(y, shared_memory=True))
-
-    def run() -> Array:
-        request.infer(share_outputs=True)
-        return y
-
-    return run
-
-
 def settings(case: Case, threads: int) -> Settings:
     x = layer_input(case)[None]
     either = (False, True)
     for merged, dynamic, keep_bf16 in product(either, either, either if case.bf16 else [False]):
         model = _model(case, merged, dynamic, keep_bf16)
-        yield f"{merged=}, {dynamic=}, {keep_bf16=}", _compile(model, x, threads)
+        yield f"{merged=}, {dynamic=}, {keep_bf16=}", bind(model, [x], x.shape, threads)

@@ -107,12 +107,18 @@ def _build(case: Case, linear: type[Linear]) -> Pass:
     return run
 
 
-def settings(case: Case, threads: int) -> Settings:
-    torch.set_num_threads(threads)
-    yield "plain linears", _build(case, Linear)
+def linears() -> dict[str, type[Linear]]:
+    ways: dict[str, type[Linear]] = {"plain linears": Linear}
     # Not every build of PyTorch has these libraries.
     if hasattr(torch.ops.mkldnn, "_reorder_linear_weight"):
-        yield "oneDNN prepacked", _build(case, OneDnnLinear)
-        yield "oneDNN prepacked, with epilogues", _build(case, FusedOneDnnLinear)
+        ways["oneDNN prepacked"] = OneDnnLinear
+        ways["oneDNN prepacked, with epilogues"] = FusedOneDnnLinear
     if hasattr(torch.ops.mkl, "_mkl_reorder_linear_weight"):
-        yield "MKL prepacked", _build(case, MklLinear)
+        ways["MKL prepacked"] = MklLinear
+    return ways
+
+
+def settings(case: Case, threads: int) -> Settings:
+    torch.set_num_threads(threads)
+    for name, linear in linears().items():
+        yield name, _build(case, linear)

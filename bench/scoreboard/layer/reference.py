@@ -9,7 +9,7 @@ from scoreboard.layer.case import Case
 from scoreboard.layer.data import layer_input, rope_tables, weights
 
 
-def _causal_attention(q: Array, k: Array, v: Array) -> Array:
+def causal_attention(q: Array, k: Array, v: Array) -> Array:
     scores = q @ k.T / np.sqrt(q.shape[1])
     scores[~np.tri(len(q), dtype=bool)] = -np.inf
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
@@ -41,7 +41,7 @@ def reference_output(case: Case) -> Array:
     q, k, v = (heads(linear(h, matrix)) for matrix in "qkv")
     q, k = rope(q), rope(k)
     attended = [
-        _causal_attention(q[head], k[head // shape.group], v[head // shape.group])
+        causal_attention(q[head], k[head // shape.group], v[head // shape.group])
         for head in range(shape.heads)
     ]
     x = x + linear(np.hstack(attended), "o")

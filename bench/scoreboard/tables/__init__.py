@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable
 
 from scoreboard.row import Row
-from scoreboard.tables import fusion, layer
+from scoreboard.tables import fusion, layer, operators
 from scoreboard.venue import Venue
 
 TABLES: dict[str, Callable[[Venue], Iterable[Row]]] = {
     "One LLaMA layer": layer.rows,
     "One LLaMA layer, fused against unfused": fusion.rows,
+    "Single operators": operators.rows,
 }

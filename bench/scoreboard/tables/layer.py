@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from scoreboard.accuracy import Expected
 from scoreboard.layer.case import LARGE, SMALL, Case
 from scoreboard.layer.on_fuselet import median_ms, output_error
 from scoreboard.layer.reference import reference_output
@@ -30,9 +31,9 @@ PEER_MODULES = {
 
 
 def contestants(venue: Venue, case: Case) -> list[Contestant]:
-    reference = reference_output(case)
+    expected = Expected(reference_output(case))
     ours = Contestant("fuselet", lambda _: median_ms(venue, case), output_error(venue, case))
-    peers = [venue.enter_peer(*peer, case, reference) for peer in PEER_MODULES.items()]
+    peers = [venue.enter_peer(*peer, case, expected) for peer in PEER_MODULES.items()]
     return [ours, *peers]
 
 

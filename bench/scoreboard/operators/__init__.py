@@ -1,0 +1,1 @@
+"""Single operators in float32: their cases, and each peer's version of them."""
