@@ -6,17 +6,21 @@
 #include <cstdio>
 #include <system_error>
 
+#include "models/checkpoint/checkpoint.h"
+#include "models/checkpoint/hub.h"
 #include "ops/support.h"
 
 namespace fuselet::cli {
 
 std::vector<Option> TargetOptions::with(const std::vector<Option>& own) {
-  std::vector<Option> all{{"target", "TARGET", &target_, "A block file", true}};
+  std::vector<Option> all{{"target", "TARGET", &target_,
+                           "A block file, a model folder, a GGUF file or a Hub name", true}};
   all.insert(all.end(), own.begin(), own.end());
   all.insert(
       all.end(),
       {{"--weights", "F", &weights_,
         "A safetensors file or a model folder; default: random weights"},
+       {"--family", "F", &family_, "A family file to run a model with; default: the built-in one"},
        {"--prefix", "P", &options_.prefix, "Put before every weight name, as in model.layers.0."},
        {"--set", "NAME=VALUE", &settings_, "Replace a param; may be repeated"},
        {"--threads", "N", &options_.threads, "Default: every CPU that the process may use"},
@@ -33,6 +37,7 @@ std::vector<Option> TargetOptions::with(const std::vector<Option>& own) {
 LoadOptions TargetOptions::load_options() const {
   LoadOptions options = options_;
   options.weights = weights_;
+  options.family = family_;
   options.fuse = !no_fuse_;
   options.seed = seed_;
   for (const std::string& setting : settings_) {
@@ -49,7 +54,8 @@ Model TargetOptions::load() const {
 }
 
 void TargetOptions::note_random_weights() const {
-  if (weights_.empty()) note("no --weights, so the weights are seeded random numbers");
+  if (!weights_.empty() || models::is_checkpoint(models::locate(target_))) return;
+  note("no --weights, so the weights are seeded random numbers");
 }
 
 std::pair<std::string, std::string> split_assignment(const std::string& option,

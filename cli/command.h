@@ -46,6 +46,7 @@ class TargetOptions {
  private:
   std::string target_;
   std::string weights_;
+  std::string family_;
   std::vector<std::string> settings_;
   bool no_fuse_ = false;
   size_t seed_ = 0;

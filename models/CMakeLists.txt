@@ -19,11 +19,13 @@ endfunction()
 
 fuselet_layer(models
   binding.cpp builder.cpp loader.cpp model.cpp session.cpp
+  checkpoint/checkpoint.cpp checkpoint/family.cpp checkpoint/hub.cpp gguf/file.cpp gguf/header.cpp
   files/file.cpp files/json.cpp files/npy.cpp files/output_file.cpp
   weights/named.cpp weights/random.cpp weights/safetensors.cpp
   yaml/block.cpp yaml/document.cpp yaml/expression.cpp yaml/expression_parser.cpp yaml/library.cpp
   yaml/node_order.cpp yaml/scope.cpp)
 fuselet_embed(blocks)
+fuselet_embed(families)
 
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(yaml-cpp 0.7 REQUIRED)

@@ -11,5 +11,6 @@ struct EmbeddedFile {
   std::string_view text;
 };
 std::span<const EmbeddedFile> embedded_blocks();
+std::span<const EmbeddedFile> embedded_families();
 
 }  // namespace fuselet::models

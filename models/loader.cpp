@@ -1,6 +1,8 @@
 #include "models/loader.h"
 
 #include "models/boundary.h"
+#include "models/checkpoint/checkpoint.h"
+#include "models/checkpoint/hub.h"
 #include "models/weights/random.h"
 #include "models/weights/safetensors.h"
 #include "models/yaml/block.h"
@@ -14,7 +16,10 @@ runtime::Graph read_graph(const Target& target, const LoadOptions& options) {
   const Overloaded read{
       [&](const std::filesystem::path& path) {
         require(path.extension() != ".safetensors",
-                "{}: this holds weights alone; give a block file, and this as its weights",
+                "{}: this holds weights alone; give the model's folder, or a block file and this "
+                "as its weights",
+                path.string());
+        require(path.filename() != "config.json", "{}: give the folder that holds this file",
                 path.string());
         return build_graph(*read_yaml(path), options.params);
       },
@@ -42,18 +47,28 @@ void require_room_for_random_weights(const runtime::Graph& graph) {
   ops::require_memory(total * sizeof(float), "the weights");
 }
 
-Blueprint read_blueprint(const Target& target, const LoadOptions& options) {
-  Blueprint blueprint{read_graph(target, options)};
+/// Null if the options give none.
+std::shared_ptr<NamedWeights> given_weights(const LoadOptions& options) {
   if (!options.weights.empty()) {
     require(options.tensors.empty(), "give weights in a file or in memory, not both");
-    blueprint.weights = open_safetensors(options.weights, options.prefix);
-  } else if (!options.tensors.empty()) {
-    const auto weights = std::make_shared<NamedWeights>("the given tensors", options.prefix);
-    for (const auto& [name, tensor] : options.tensors) {
-      weights->add(name, [tensor = tensor] { return runtime::StoredWeight{tensor}; });
-    }
-    blueprint.weights = weights;
-  } else {
+    return open_safetensors(locate(options.weights), options.prefix);
+  }
+  if (options.tensors.empty()) return nullptr;
+  auto weights = std::make_shared<NamedWeights>("the given tensors", options.prefix);
+  for (const auto& [name, tensor] : options.tensors) {
+    weights->add(name, [tensor = tensor] { return runtime::StoredWeight{tensor}; });
+  }
+  return weights;
+}
+
+Blueprint read_blueprint(const Target& target, const LoadOptions& options) {
+  if (const auto* given = std::get_if<std::filesystem::path>(&target.source)) {
+    const std::filesystem::path path = locate(*given);
+    if (is_checkpoint(path)) return read_checkpoint(path, options, given_weights(options));
+  }
+  require(options.family.empty(), "a family is for a model folder or a GGUF file, not for a block");
+  Blueprint blueprint{read_graph(target, options), given_weights(options)};
+  if (!blueprint.weights) {
     require_room_for_random_weights(blueprint.graph);
     blueprint.weights = std::make_shared<RandomWeights>(options.prefix, options.seed);
     blueprint.random_weights = true;
@@ -73,9 +88,10 @@ Loader::Loader(const Target& target, const LoadOptions& options)
 Model Loader::compile(std::span<const std::string> disabled_rules) {
   fusion::Fused fused = fusion::fuse(blueprint_.graph, disabled_rules);
   runtime::Program program(std::move(fused.graph), blueprint_.graph, store_);
-  return Model(std::make_shared<const Compiled>(
-      Compiled{std::move(program), std::move(fused.decisions),
-               blueprint_.random_weights && store_.bytes() > 0, store_.bytes(), defaults_}));
+  return Model(
+      std::make_shared<const Compiled>(Compiled{std::move(program), std::move(fused.decisions),
+                                                blueprint_.random_weights && store_.bytes() > 0,
+                                                store_.bytes(), defaults_, blueprint_.origin}));
 }
 
 }  // namespace models

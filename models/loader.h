@@ -13,6 +13,7 @@ struct Compiled {
   bool random_weights = false;
   size_t weight_bytes = 0;
   ops::ContextOptions defaults;
+  Origin origin;
 };
 
 /// A target's unfused graph and the source of its weights.
@@ -20,6 +21,7 @@ struct Blueprint {
   runtime::Graph graph;
   std::shared_ptr<const runtime::WeightSource> weights;
   bool random_weights = false;
+  Origin origin;
 };
 
 /// Reads a target once, and compiles it any number of ways over one copy of the packed weights.

@@ -1,5 +1,6 @@
 #include "fuselet/model.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "models/loader.h"
@@ -35,6 +36,8 @@ size_t id_bound(const Graph& graph, runtime::ValueId input, size_t tokens) {
 
 const std::string& Model::name() const { return compiled_->program.graph.name; }
 
+const Origin& Model::origin() const { return compiled_->origin; }
+
 std::vector<Model::Port> Model::inputs() const {
   return describe(compiled_->program.graph, compiled_->program.graph.inputs);
 }
@@ -45,6 +48,10 @@ std::vector<Model::Port> Model::outputs() const {
 
 bool Model::has_random_weights() const { return compiled_->random_weights; }
 bool Model::is_causal() const { return compiled_->program.step_refusal.empty(); }
+bool Model::is_decoder() const {
+  return is_causal() &&
+         std::ranges::count(compiled_->program.graph.outputs, "logits", &runtime::Port::name) > 0;
+}
 size_t Model::weight_bytes() const { return compiled_->weight_bytes; }
 
 Arrays Model::random_inputs(size_t tokens, size_t batch, uint64_t seed) const {

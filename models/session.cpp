@@ -42,13 +42,25 @@ class Session::State {
     return boundary(body);
   }
 
+  /// Also refuses a sequence that would pass the model's context.
+  void measure(const Inputs& inputs, const CallOptions& options, bool stepping) {
+    binding.measure(inputs, options.last_only);
+    const size_t limit = model.origin().context_length;
+    for (size_t i = 0; i < binding.batch().size() && limit > 0; ++i) {
+      const size_t length =
+          (stepping ? stepper.position(i) : 0) + binding.batch().length(runtime::kTokens, i);
+      require(length <= limit, "a sequence of {} tokens is longer than the model's context of {}",
+              length, limit);
+    }
+  }
+
   /// A `chunk` of 0 is one pass without the caches.
   void call(const Inputs& inputs, const Outputs& outputs, const CallOptions& options,
             size_t chunk) {
     exclusively([&] {
       context.watch(options.cancel);
       context.observe(options.observer);
-      binding.measure(inputs, options.last_only);
+      measure(inputs, options, chunk > 0);
       binding.bind(context, outputs);
       if (chunk == 0) {
         executor.run(binding.batch(), binding.inputs(), binding.outputs(), options.observer);
@@ -112,7 +124,7 @@ size_t Session::rewind(size_t position, size_t sequence) {
 
 std::vector<Dims> Session::output_shapes(const Inputs& inputs, const CallOptions& options) {
   return state_->exclusively([&] {
-    state_->binding.measure(inputs, options.last_only);
+    state_->measure(inputs, options, false);
     std::vector<Dims> shapes(model().compiled().program.graph.outputs.size());
     for (size_t i = 0; i < shapes.size(); ++i) shapes[i] = state_->binding.output_shape(i);
     return shapes;

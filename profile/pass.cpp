@@ -7,6 +7,7 @@ namespace fuselet::profiler {
 
 Pass::Pass(const Model& model, const Workload& workload)
     : workload_(workload),
+      options_{.last_only = model.is_decoder()},
       session_(model),
       inputs_(model.random_inputs(workload.decode ? 1 : workload.tokens, workload.batch)) {
   require(workload.tokens > 0 && workload.batch > 0, "there must be at least one token to time");

@@ -39,6 +39,8 @@ struct Use {
   std::string prefix;
   std::string place;
   size_t depth = 0;
+  /// For one of a file's own `blocks`: the params of that file.
+  Scope* outer = nullptr;
 
   std::string label() const { return runtime::Node{.name = name, .place = place}.label(); }
 };
@@ -51,6 +53,7 @@ struct Expansion {
   /// By full name. An optional input that was left out has no value.
   std::unordered_map<std::string, std::optional<ValueId>> values;
   size_t uses = 0;
+  std::map<std::string, std::string> weight_names;
 
   std::vector<ValueId> add(const Use& use);
 };
@@ -65,21 +68,19 @@ class Instance {
         definition_(*block.definition),
         use_(use),
         stem_(use != nullptr ? use->name + "." : ""),
-        scope_(expansion.doubts, [this](const std::string& input) {
-          const auto value = find(input);
-          return value ? graph_.shape(*value).width : 0;
-        }) {
+        scope_(
+            expansion.doubts,
+            [this](const std::string& input) {
+              const auto value = find(input);
+              return value ? graph_.shape(*value).width : 0;
+            },
+            use != nullptr ? use->outer : nullptr) {
     definition_.allow_only({"name", "params", "inputs", "blocks", "nodes", "outputs"}, "a block");
     for (const auto& [key, value] : section(definition_, "params"))
       scope_.define(key->scalar, *value);
   }
 
-  void override_param(const std::string& name, const Param& value, bool read_text) {
-    if (!scope_.has(name)) fail("there is no param '{}'{}", name, suggest(name, scope_.known()));
-    if (!read_text || !value.is_text()) return scope_.set(name, value);
-    scope_.define(name,
-                  *overrides_.emplace_back(parse_yaml(value.text(), "the value that was set")));
-  }
+  Scope& scope() { return scope_; }
 
   /// Returns the names and the values of its outputs.
   std::vector<std::pair<const Yaml*, ValueId>> expand() {
@@ -183,6 +184,8 @@ class Instance {
     // The name of an op or a block wins over a param's, as in `op: scale`.
     const auto known = [&] {
       use.block = expansion_.library.find(use.op, block_);
+      const bool own = use.block && use.block->definition != use.block->document;
+      use.outer = own ? &scope_.outermost() : nullptr;
       return use.block ||
              std::ranges::count(runtime::op_kinds(), use.op, &runtime::OpKind::name) > 0;
     };
@@ -256,7 +259,8 @@ class Instance {
     require(count <= kMostUses, "repeat is limited to {}", kMostUses);
     const std::string index =
         node.find("index") != nullptr ? node.find("index")->text("'index'") : "i";
-    require(!scope_.has(index), "the index '{}' is also a param; name another with 'index'", index);
+    require(!scope_.owns(index), "the index '{}' is also a param; name another with 'index'",
+            index);
     const std::string name = use.name;
     for (size_t turn = 0; turn < count; ++turn) {
       scope_.set(index, turn);
@@ -277,7 +281,6 @@ class Instance {
   /// Put before the names of its values.
   std::string stem_;
   Scope scope_;
-  std::vector<Yaml::Ptr> overrides_;
 };
 
 std::vector<ValueId> Expansion::add(const Use& use) {
@@ -287,8 +290,9 @@ std::vector<ValueId> Expansion::add(const Use& use) {
     Params attributes = use.attributes;
     for (auto& [name, value] : attributes) {
       const auto spelling = runtime::op_kind(use.op).attribute(name).spelling;
-      if (spelling == runtime::Spelling::weight && value.is_text())
-        value = use.prefix + value.text();
+      if (spelling != runtime::Spelling::weight || !value.is_text()) continue;
+      const auto other = weight_names.find(use.prefix + value.text());
+      value = other != weight_names.end() ? other->second : use.prefix + value.text();
     }
     return {graph.add_node(use.name, use.op, use.inputs, attributes, use.place)};
   }
@@ -301,7 +305,7 @@ std::vector<ValueId> Expansion::add(const Use& use) {
 
   Instance instance(*this, *use.block, &use);
   for (const auto& [name, value] : use.attributes) {
-    if (!value.is_null()) instance.override_param(name, value, false);
+    if (!value.is_null()) instance.scope().replace(name, value, false);
   }
   std::vector<ValueId> outputs;
   for (const auto& [name, value] : instance.expand()) outputs.push_back(value);
@@ -315,14 +319,15 @@ std::vector<ValueId> Expansion::add(const Use& use) {
 
 }  // namespace
 
-Graph build_graph(const Yaml& document, const Params& overrides) {
+Graph build_graph(const Yaml& document, const Params& overrides, const Preset& preset) {
   Graph graph;
-  Expansion expansion{graph};
+  Expansion expansion{.graph = graph, .weight_names = preset.weight_names};
   try {
     at(*document.file, [&] {
       require(document.kind != Yaml::Kind::null, "the file is empty");
       Instance instance(expansion, {&document, &document}, nullptr);
-      for (const auto& [name, value] : overrides) instance.override_param(name, value, true);
+      for (const auto& [name, value] : preset.params) instance.scope().set(name, value);
+      for (const auto& [name, value] : overrides) instance.scope().replace(name, value, true);
       for (const auto& [name, value] : instance.expand()) {
         at(name->place(),
            [&, name = name, value = value] { graph.add_output(name->scalar, value); });

@@ -63,9 +63,15 @@ void Scope::set(const std::string& name, Param value) {
   entries_[name] = {nullptr, std::move(value)};
 }
 
+void Scope::replace(const std::string& name, const Param& value, bool read_text) {
+  if (!owns(name)) fail("there is no param '{}'{}", name, suggest_key(name, entries_));
+  if (!read_text || !value.is_text()) return set(name, value);
+  define(name, *replacements_.emplace_back(parse_yaml(value.text(), "the value that was set")));
+}
+
 std::optional<Param> Scope::find(const std::string& name) {
   const auto found = entries_.find(name);
-  if (found == entries_.end()) return std::nullopt;
+  if (found == entries_.end()) return outer_ != nullptr ? outer_->find(name) : std::nullopt;
   Entry& entry = found->second;
   if (!entry.value) {
     at(fmt::format("{}: param '{}'", entry.source->place(), name), [&] {
@@ -81,8 +87,7 @@ std::optional<Param> Scope::find(const std::string& name) {
 }
 
 std::vector<std::string> Scope::known() const {
-  std::vector<std::string> names;
-  names.reserve(entries_.size());
+  auto names = outer_ != nullptr ? outer_->known() : std::vector<std::string>();
   for (const auto& [name, entry] : entries_) names.push_back(name);
   return names;
 }

@@ -14,13 +14,21 @@ class Scope final : public Names {
   using Doubts = std::map<std::string, std::string>;
   using Features = std::function<size_t(const std::string& input)>;
 
-  Scope(Doubts& doubts, Features features) : doubts_(doubts), features_(std::move(features)) {}
+  /// A name that is not its own is looked up in `outer`.
+  Scope(Doubts& doubts, Features features, Scope* outer = nullptr)
+      : doubts_(doubts), features_(std::move(features)), outer_(outer) {}
 
   /// The source is read when the param is first needed, and must outlive the scope.
   void define(const std::string& name, const Yaml& source);
   void set(const std::string& name, Param value);
   void forget(const std::string& name) { entries_.erase(name); }
-  bool has(const std::string& name) const { return entries_.contains(name); }
+  /// Sets a param that it already has. With `read_text`, text is read as if it stood in the file.
+  void replace(const std::string& name, const Param& value, bool read_text);
+  bool owns(const std::string& name) const { return entries_.contains(name); }
+  bool has(const std::string& name) const {
+    return owns(name) || (outer_ != nullptr && outer_->has(name));
+  }
+  Scope& outermost() { return outer_ != nullptr ? *outer_ : *this; }
 
   /// An expression. Lists and mappings hold values.
   Param expression(const Yaml& source);
@@ -44,7 +52,9 @@ class Scope final : public Names {
 
   Doubts& doubts_;
   Features features_;
+  Scope* outer_;
   std::map<std::string, Entry> entries_;
+  std::vector<Yaml::Ptr> replacements_;
 };
 
 }  // namespace fuselet::models

@@ -1,4 +1,5 @@
-// The keys of `scaling` are those of a Hugging Face configuration.
+// The keys of `scaling` are those of a Hugging Face configuration, and `divisors`, one for each
+// frequency, which is how GGUF files hold Llama 3's scaling.
 #include "runtime/nodes/rope_spec.h"
 
 #include <algorithm>
@@ -59,22 +60,24 @@ void scale_yarn(RopeSpec& rope, const Attributes& scaling, double theta) {
   rope.amplitude = scale != 0 && all_dim != 0 ? gain(scale) / gain(all_dim) : gain(1);
 }
 
+/// The frequencies, each divided by its item of the list at `key`.
+std::vector<double> divided(const RopeSpec& rope, const Attributes& scaling, std::string_view key) {
+  return about(key, [&] {
+    const Param::List& divisors = scaling.get(key).list();
+    std::vector<double> frequencies = rope.frequencies;
+    require(divisors.size() == frequencies.size(), "there are {} factors for {} pairs",
+            divisors.size(), frequencies.size());
+    for (size_t i = 0; i < divisors.size(); ++i) {
+      require(divisors[i].number() > 0, "each factor must be positive");
+      frequencies[i] /= divisors[i].number();
+    }
+    return frequencies;
+  });
+}
+
 void scale_longrope(RopeSpec& rope, const Attributes& scaling) {
-  const auto divided = [&](std::string_view key) {
-    return about(key, [&] {
-      const Param::List& divisors = scaling.get(key).list();
-      std::vector<double> frequencies = rope.frequencies;
-      require(divisors.size() == frequencies.size(), "there are {} factors for {} pairs",
-              divisors.size(), frequencies.size());
-      for (size_t i = 0; i < divisors.size(); ++i) {
-        require(divisors[i].number() > 0, "each factor must be positive");
-        frequencies[i] /= divisors[i].number();
-      }
-      return frequencies;
-    });
-  };
-  rope.long_frequencies = divided("long_factor");
-  rope.frequencies = divided("short_factor");
+  rope.long_frequencies = divided(rope, scaling, "long_factor");
+  rope.frequencies = divided(rope, scaling, "short_factor");
   rope.short_length = scaling.size(kTrainedLength, 2);
   rope.amplitude = std::sqrt(1 + std::log(std::max(factor_of(scaling), 1.0)) /
                                      std::log(double(rope.short_length)));
@@ -94,6 +97,7 @@ void scale(RopeSpec& rope, const Params& given, double theta) {
               {"attention_factor", {}},
               {"short_factor", {}},
               {"long_factor", {}},
+              {"divisors", {}},
               {"max_position_embeddings", {}},
               {std::string(kTrainedLength), {}}};
   const Params known = keys;
@@ -107,6 +111,7 @@ void scale(RopeSpec& rope, const Params& given, double theta) {
   for (const auto& [key, value] : keys) {
     if (!known.contains(key)) fail("unknown key '{}'{}", key, suggest_key(key, known));
   }
+  if (scaling.has("divisors")) rope.frequencies = divided(rope, scaling, "divisors");
   switch (type) {
     case kDefault: return;
     case kLinear: return slow_down(rope, scaling.positive("factor"), [](size_t) { return 1.0; });

@@ -12,7 +12,8 @@ namespace models {
 struct Compiled;
 }
 
-/// What to load: a path, a block built in C++, or YAML text.
+/// What to load: a block built in C++, YAML text, or the path of a block file, a model folder or a
+/// GGUF file. A Hub name, such as "openai-community/gpt2", is found in the Hugging Face cache.
 struct Target {
   struct Yaml {
     std::string text;
@@ -33,6 +34,8 @@ struct LoadOptions {
   /// A safetensors file or a model folder. With neither this nor `tensors`, a block gets seeded
   /// random weights.
   std::filesystem::path weights;
+  /// A family file, to run a model folder or a GGUF file with in place of the built-in one.
+  std::filesystem::path family;
   /// Put before the name of every weight.
   std::string prefix;
   /// Replace the block's own. Text is read as if it stood in the file.
@@ -47,6 +50,17 @@ struct LoadOptions {
   std::string isa;
   /// Of random weights.
   uint64_t seed = 0;
+};
+
+/// Where a whole model came from. All is empty for a block.
+struct Origin {
+  /// Its folder or its GGUF file.
+  std::filesystem::path path;
+  std::string family;
+  /// Its config.json, or the one that a GGUF file's metadata stands for.
+  Param config;
+  /// The most tokens that a sequence may have; 0 if there is no limit.
+  size_t context_length = 0;
 };
 
 using Arrays = std::map<std::string, Array>;
@@ -68,11 +82,14 @@ class Model {
       : compiled_(std::move(compiled)) {}
 
   const std::string& name() const;
+  const Origin& origin() const;
   std::vector<Port> inputs() const;
   std::vector<Port> outputs() const;
   bool has_random_weights() const;
   /// Whether Session::step can run it.
   bool is_causal() const;
+  /// Whether it is causal and has the output `logits`, so that only the last token's are needed.
+  bool is_decoder() const;
   size_t weight_bytes() const;
 
   /// Seeded data for each input that has no default. A `batch` of 0 leaves that dimension out.

@@ -1,0 +1,12 @@
+# Llama with a sliding window.
+extends: _decoder
+config:
+  num_key_value_heads: 8
+  max_position_embeddings: 131072
+  sliding_window: 4096
+  layer_types: null
+blocks:
+  layer:
+    nodes:
+      attn:
+        window: null if layer_types[i] == 'full_attention' else sliding_window
