@@ -59,6 +59,7 @@ void Executor::run(const Batch& batch, std::span<const ops::ConstMatrix> inputs,
                    std::span<const ops::Matrix> outputs, Observer* observer) {
   const bool picking = batch.wanted_rows() < batch.rows(kTokens);
   place_values(batch, inputs, outputs, picking);
+  sequences_.resize(batch.size());
   run_nodes(0, program_.tail, batch, observer);
   if (picking) pick_wanted_rows(batch, outputs);
   run_nodes(program_.tail, graph_.nodes.size(), picking ? picked_ : batch, observer);
@@ -150,7 +151,8 @@ void Executor::run_nodes(size_t first, size_t end, const Batch& batch, Observer*
                       .outputs = std::span(operands_).last(node.outputs.size()),
                       .workspace = {arena_.data() + workspace.offset, workspace.bytes},
                       .cache_slot = program_.cache_slots[i],
-                      .descriptors = &descriptors_};
+                      .descriptors = &descriptors_,
+                      .sequences = sequences_};
     if (observer != nullptr) observer->before(i);
     try {
       program_.kernels[i].run(frame);

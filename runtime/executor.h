@@ -58,6 +58,7 @@ class Executor {
   /// For each value, where its first row is and how far apart its rows are.
   std::vector<std::pair<void*, size_t>> places_;
   std::vector<ops::Matrix> operands_;
+  std::vector<ops::Sequence> sequences_;
   Batch picked_;
   std::pmr::unsynchronized_pool_resource descriptors_{{.largest_required_pool_block = 1 << 22}};
 };

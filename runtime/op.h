@@ -21,6 +21,8 @@ struct Frame {
   size_t cache_slot;
   /// For small descriptions of the call. It recycles its memory, so a warm run allocates nothing.
   std::pmr::memory_resource* descriptors;
+  /// Room to describe each sequence of the batch. `descriptors` recycles only blocks of like size.
+  std::span<ops::Sequence> sequences;
 };
 
 /// An op bound to its prepared weights. Many threads may run it at once.

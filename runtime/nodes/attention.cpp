@@ -125,7 +125,7 @@ void AttentionOp::run(const Frame& frame) const {
   const ops::Matrix& y = frame.outputs[0];
   if (!scores.is_scores()) return ops::softmax(context, in[0], y);
 
-  std::pmr::vector<ops::Sequence> sequences(frame.batch.size(), frame.descriptors);
+  const std::span<ops::Sequence> sequences = frame.sequences;
   for (size_t i = 0; i < sequences.size(); ++i) {
     sequences[i] = frame.batch.for_attention(i, scores.axis, scores.key_axis,
                                              remembers() ? frame.cache_slot : 0);
