@@ -23,6 +23,10 @@ const std::vector<std::string>& node_keys() {
   return keys;
 }
 
+bool is_op(const std::string& name) {
+  return std::ranges::count(runtime::op_kinds(), name, &runtime::OpKind::name) > 0;
+}
+
 const std::vector<Yaml::Entry>& section(const Yaml& block, std::string_view key) {
   static const std::vector<Yaml::Entry> kNone;
   const Yaml* found = block.find(key);
@@ -186,8 +190,7 @@ class Instance {
       use.block = expansion_.library.find(use.op, block_);
       const bool own = use.block && use.block->definition != use.block->document;
       use.outer = own ? &scope_.outermost() : nullptr;
-      return use.block ||
-             std::ranges::count(runtime::op_kinds(), use.op, &runtime::OpKind::name) > 0;
+      return use.block || is_op(use.op);
     };
     use.op = source.text("'op'");
     if (use.op.find('$') == std::string::npos && known()) return;
@@ -341,8 +344,9 @@ Graph build_graph(const Yaml& document, const Params& overrides, const Preset& p
     throw;
   }
   const Yaml* name = document.find("name");
-  graph.name = name != nullptr ? name->text("'name'")
-                               : std::filesystem::path(*document.file).stem().string();
+  graph.name = name != nullptr && name->kind != Yaml::Kind::null
+                   ? name->text("'name'")
+                   : std::filesystem::path(*document.file).stem().string();
   graph.prune();
   return graph;
 }
@@ -353,7 +357,9 @@ ValueId add_use(Graph& graph, const std::string& name, const std::string& op,
   const Yaml nowhere{.file = std::make_shared<std::string>()};
   Use use{.name = name, .op = op, .inputs = inputs};
   return at(use.label(), [&] {
-    use.block = expansion.library.find(op, {&nowhere, &nowhere});
+    const Block user{&nowhere, &nowhere};
+    use.block = expansion.library.find(op, user);
+    if (!use.block && !is_op(op)) fail("unknown op '{}'{}", op, suggest(op, Library::names(user)));
     if (const auto prefix = attributes.extract("prefix")) use.prefix = prefix.mapped().text();
     use.attributes = std::move(attributes);
     return expansion.add(use)[0];

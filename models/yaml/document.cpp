@@ -117,6 +117,18 @@ class TreeMaker final : public YAML::EventHandler {
     check(parent);
   }
 
+  /// In {eps: 0,001} and {out:4}, YAML sees the keys "001" and "out:4", with no values.
+  static void check_bare_key(const Yaml& key) {
+    const std::string& text = key.scalar;
+    if (text.find(':') != std::string::npos) {
+      key.fail(fmt::format("'{}' is read as a key; put a space after the colon", text));
+    }
+    if (text.find_first_of("0123456789") == 0) {
+      key.fail(fmt::format("'{}' is read as a key; write numbers with a decimal point and no comma",
+                           text));
+    }
+  }
+
   static void pair_up(Yaml& map) {
     const std::vector<Yaml::Ptr> items = std::exchange(map.items, {});
     std::map<std::string_view, int> lines;
@@ -125,6 +137,7 @@ class TreeMaker final : public YAML::EventHandler {
       const Yaml& key = *items[i];
       const Yaml& value = *items[i + 1];
       if (key.kind != Yaml::Kind::scalar) key.fail("a key must be a name");
+      if (value.kind == Yaml::Kind::null && !key.quoted) check_bare_key(key);
       if (const auto [first, added] = lines.emplace(key.scalar, key.line); !added) {
         key.fail(fmt::format("the key '{}' appears twice (first on line {})", key.scalar,
                              first->second));
@@ -149,18 +162,20 @@ class TreeMaker final : public YAML::EventHandler {
   int documents_ = 0;
 };
 
-/// Characters that look like indentation and are not. yaml-cpp would misread them in silence.
-void check_indentation(std::string_view text, const std::string& file) {
+/// What yaml-cpp would misread in silence, or refuse without naming the cause.
+void check_lines(std::string_view text, const std::string& file) {
   for (size_t start = 0, line = 1; start < text.size(); ++line) {
     const std::string_view row = text.substr(start, text.find('\n', start) - start);
     start += row.size() + 1;
     const size_t first = row.find_first_not_of(" \t\r");
     if (first == std::string_view::npos || row[first] == '#') continue;
-    const bool tab = row.find('\t') < first;
-    if (tab || row.substr(first).starts_with("\u00A0")) {
-      throw LocatedError(fmt::format("{}:{}: this line is indented with a {}; YAML needs spaces",
-                                     file, line, tab ? "tab" : "no-break space"));
-    }
+    const auto refuse_if = [&](bool found, std::string_view cause) {
+      if (found) throw LocatedError(fmt::format("{}:{}: {}", file, line, cause));
+    };
+    refuse_if(row.find('\t') < first, "this line is indented with a tab; YAML needs spaces");
+    refuse_if(row.substr(first).starts_with("\u00A0") || row.find(":\u00A0") < row.find('#'),
+              "this line has a no-break space; YAML needs plain ones");
+    refuse_if(row.starts_with("```"), "this is a Markdown fence; remove the line");
   }
 }
 
@@ -210,20 +225,19 @@ void Yaml::allow_only(const std::vector<std::string>& keys, std::string_view wha
   for (const Entry& entry : map(what)) {
     const std::string& key = entry.key->scalar;
     if (std::ranges::count(keys, key) > 0 || key.starts_with("x-")) continue;
-    // In {eps: 0,001} and {out:4}, YAML sees the keys "001" and "out:4".
-    const bool digits = key.find_first_not_of("0123456789") == std::string::npos;
-    entry.key->fail(fmt::format("{} has no key '{}'{}", what, key,
-                                digits ? "; write numbers with a decimal point and no comma"
-                                : key.find(':') != std::string::npos
-                                    ? "; put a space after the colon"
-                                    : suggest(key, keys)));
+    entry.key->fail(fmt::format("{} has no key '{}'{}", what, key, suggest(key, keys)));
   }
 }
 
 Yaml::Ptr parse_yaml(std::string_view text, const std::string& file) {
   at(file, [&] { refuse_lookalikes(text); });
-  check_indentation(text, file);
-  std::istringstream stream{std::string(text)};
+  std::string lines(text);
+  // YAML counts a lone CR as a line break, and yaml-cpp does not. A zero byte means UTF-16.
+  if (lines.find_first_of(std::string_view("\n\0", 2)) == std::string::npos) {
+    std::ranges::replace(lines, '\r', '\n');
+  }
+  check_lines(lines, file);
+  std::istringstream stream(lines);
   TreeMaker maker(file);
   try {
     for (YAML::Parser parser(stream); parser.HandleNextDocument(maker);) {
