@@ -80,6 +80,7 @@ class Instance {
             },
             use != nullptr ? use->outer : nullptr) {
     definition_.allow_only({"name", "params", "inputs", "blocks", "nodes", "outputs"}, "a block");
+    if (block.built_in) scope_.hide_places();
     for (const auto& [key, value] : section(definition_, "params"))
       scope_.define(key->scalar, *value);
   }

@@ -74,14 +74,16 @@ std::optional<Param> Scope::find(const std::string& name) {
   if (found == entries_.end()) return outer_ != nullptr ? outer_->find(name) : std::nullopt;
   Entry& entry = found->second;
   if (!entry.value) {
-    at(fmt::format("{}: param '{}'", entry.source->place(), name), [&] {
+    const auto read = [&] {
       require(!entry.in_progress, "it depends on itself");
       entry.in_progress = true;
       const Param result = value(*entry.source);
       size_t count = 0;
       count_items(result, 0, count);
       entry.value = result;
-    });
+    };
+    const std::string subject = fmt::format("param '{}'", name);
+    shows_places_ ? at(entry.source->place() + ": " + subject, read) : about(subject, read);
   }
   return entry.value;
 }

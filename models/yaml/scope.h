@@ -28,6 +28,8 @@ class Scope final : public Names {
   bool has(const std::string& name) const {
     return owns(name) || (outer_ != nullptr && outer_->has(name));
   }
+  /// Errors leave out the params' own lines, so that they are laid to the node that uses the block.
+  void hide_places() { shows_places_ = false; }
   Scope& outermost() { return outer_ != nullptr ? *outer_ : *this; }
 
   /// An expression. Lists and mappings hold values.
@@ -53,6 +55,7 @@ class Scope final : public Names {
   Doubts& doubts_;
   Features features_;
   Scope* outer_;
+  bool shows_places_ = true;
   std::map<std::string, Entry> entries_;
   std::vector<Yaml::Ptr> replacements_;
 };

@@ -59,6 +59,7 @@ constexpr Mistake kMistakes[] = {
     {"eps: eps", "eps: -1", 6, "must not be negative"},
     {"eps: eps", "group: 3", 6, "whole groups of 3"},
     {"heads: 2, ", "", 8, "the param 'heads' needs a value"},
+    {"heads: 2", "heads: hiden", 8, "did you mean 'hidden'?"},
     {"heads: 2", "heads: 3", 8, "a whole number"},
     {"heads: 2", "heads: 4, kv_heads: 3", 8, "4 query heads cannot share 3"},
     {"causal: true", "causal: ture", 8, "expected true or false, but got 'ture'"},
