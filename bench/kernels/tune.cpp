@@ -77,20 +77,18 @@ class Tuner {
     return confirmed ? best : tuning;
   }
 
-  void report(const std::string& tuning) {
-    if (tuning.empty()) {
-      fmt::print("Keep the defaults: no setting gained {:.1f}%.\n", 100 * (kLeastGain - 1));
-      return;
-    }
-    fmt::print("Against the defaults, measured afresh:\n");
+  /// Prints the gain over the defaults on every case that was tried, and returns their mean.
+  double review(const std::string& tuning) {
+    fmt::print("{} against the defaults, measured afresh:\n", tuning);
     double product = 1;
     for (const auto& [name, unused] : runs_) {
       const double measured = gain(tuning, "", {name}, kConfirmationSeconds);
       fmt::print("  {:<28} {:+6.1f}%\n", name, 100 * (measured - 1));
       product *= measured;
     }
-    fmt::print("  {:<28} {:+6.1f}%\n\nTo apply it:\n  export FUSELET_TUNING={}\n", "geometric mean",
-               100 * (std::pow(product, 1 / double(runs_.size())) - 1), tuning);
+    const double mean = std::pow(product, 1 / double(runs_.size()));
+    fmt::print("  {:<28} {:+6.1f}%\n", "geometric mean", 100 * (mean - 1));
+    return mean;
   }
 
  private:
@@ -123,7 +121,11 @@ int main(int argc, char** argv) try {
   Tuner tuner(parse_options(std::span(argv, argc).subspan(1)));
   std::string tuning;
   for (const Setting& setting : settings()) tuning = tuner.improve(tuning, setting);
-  tuner.report(tuning);
+  if (!tuning.empty() && tuner.review(tuning) > 1) {
+    fmt::print("To apply it: export FUSELET_TUNING={}\n", tuning);
+  } else {
+    fmt::print("Keep the defaults: no setting was clearly faster.\n");
+  }
   return 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "tune: {}\n", error.what());
