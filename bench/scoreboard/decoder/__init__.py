@@ -1,0 +1,1 @@
+"""Whole decoders: their cases, and each peer's version of them."""

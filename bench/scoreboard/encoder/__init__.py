@@ -1,0 +1,1 @@
+"""MiniLM: its cases, and each peer's version of them."""

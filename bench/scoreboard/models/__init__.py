@@ -1,0 +1,1 @@
+"""The whole models and the text that the tables run on."""

@@ -1,0 +1,129 @@
+"""Whole decoders against llama.cpp on the same weights, and ONNX Runtime where it is faster."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any
+
+from scoreboard.accuracy import ANY_ERROR, MODEL_TOLERANCE, Expected
+from scoreboard.commands import output_of
+from scoreboard.decoder.case import Case
+from scoreboard.models.files import LLAMA_1B, SMOLLM2
+from scoreboard.models.reference import last_logits
+from scoreboard.peer import LLAMA_CPP, ONNX_RUNTIME, Runtime
+from scoreboard.row import MEBIBYTES, MILLISECONDS, TOKENS_PER_SECOND, Contestant, Row
+from scoreboard.venue import Venue
+
+# A step of the large model is long enough for fewer of them to give a steady rate.
+small_decode = partial(Case, SMOLLM2, steps=64)
+large_decode = partial(Case, LLAMA_1B, steps=16)
+
+STORED_FLOORS = {
+    Case(SMOLLM2, "stored"): 1.1,
+    small_decode("stored"): 1.2,
+    Case(LLAMA_1B, "stored"): 1.1,
+    large_decode("stored"): 1.1,
+}
+QUANTISED_FLOORS = {
+    Case(SMOLLM2, "Q8_0"): 2.0,
+    small_decode("Q8_0"): 1.4,
+    Case(SMOLLM2, "Q8_0", depth=4096): 2.3,
+    small_decode("Q8_0", depth=4096): 2.0,
+    Case(SMOLLM2, "Q4_0"): 2.5,
+    small_decode("Q4_0"): 1.4,
+    Case(SMOLLM2, "Q4_K_M"): 2.0,
+    Case(SMOLLM2, "q8"): 1.0,
+    Case(LLAMA_1B, "Q8_0"): 2.0,
+    large_decode("Q8_0"): 1.1,
+    large_decode("Q8_0", batch=8): 2.0,
+    Case(LLAMA_1B, "Q4_0"): 2.5,
+    large_decode("Q4_0"): 1.1,
+    large_decode("Q4_0", batch=8): 2.0,
+    Case(LLAMA_1B, "Q4_K_M"): 2.0,
+    Case(LLAMA_1B, "q8"): 0.85,
+}
+
+PEER_MODULES = {
+    LLAMA_CPP: "scoreboard.decoder.on_llama_cpp",
+    ONNX_RUNTIME: "scoreboard.decoder.on_onnxruntime",
+}
+
+PROMPT = "Once upon a time"
+MEMORY_ALLOWANCE = 1.15
+
+
+def _peers(case: Case) -> list[Runtime]:
+    if case.form == "q8":
+        return [ONNX_RUNTIME]
+    # ONNX Runtime widens the weights to float32, and so is in the race only for a prefill.
+    return [LLAMA_CPP, ONNX_RUNTIME] if case == Case(SMOLLM2, "stored") else [LLAMA_CPP]
+
+
+def _tokens_per_second(venue: Venue, case: Case, _round: int) -> float:
+    work = ["--tokens", 1, "--decode", case.steps] if case.steps else ["--tokens", case.tokens]
+    place = ["--batch", case.batch, "--depth", case.depth]
+    result = venue.bench(*case.model.target(case.form), *work, *place)
+    return float(result["decode_tokens_per_s" if case.steps else "prefill_tokens_per_s"])
+
+
+def _contestants(venue: Venue, case: Case) -> list[Contestant]:
+    # llama.cpp rounds activations even with 16-bit weights. It counts all the same.
+    expected, error = Expected(tolerance=ANY_ERROR), None
+    if case.is_checked:
+        expected = Expected(last_logits(case.model, case.ids()), ANY_ERROR)
+        logits = venue.output(case.model.target(case.form), {"ids": case.ids()}, "logits")
+        error = expected.error_of(logits[-1])
+    tolerance = MODEL_TOLERANCE if case.form == "stored" else ANY_ERROR
+    ours = Contestant("fuselet", partial(_tokens_per_second, venue, case), error, "", tolerance)
+    peers = [venue.enter_peer(peer, PEER_MODULES[peer], case, expected) for peer in _peers(case)]
+    return [ours, *(peer.converted(case.tokens_per_second) for peer in peers)]
+
+
+def _speed_rows(venue: Venue, table: str, floors: dict[Case, float]) -> Iterator[Row]:
+    for case, floor in floors.items():
+        bounded = (case.steps or case.form == "stored") and case.batch == 1 and not case.depth
+        limit = case.most_tokens_per_second if bounded else None
+        field = partial(_contestants, venue, case)
+        yield Row(f"{table}/{case.name}", TOKENS_PER_SECOND, floor, field, limit)
+
+
+def _startup_rows(venue: Venue, table: str, form: str) -> Iterator[Row]:
+    @cache  # One start serves both rows.
+    def start(name: str, _round: int) -> Any:
+        if name == LLAMA_CPP.name:
+            venue.entered.add(LLAMA_CPP)
+            file = LLAMA_1B.gguf(LLAMA_1B.stored if form == "stored" else form)
+            arguments = [name, file, venue.fuselet.threads]
+        else:
+            options = ["--prompt", PROMPT, "--max-tokens", 1, "--temperature", 0]
+            arguments = venue.fuselet.command("generate", *LLAMA_1B.target(form), *options)
+        return json.loads(output_of(sys.executable, "-m", "scoreboard.decoder.startup", *arguments))
+
+    def reading(name: str, key: str) -> Callable[[int], float]:
+        start(name, -1)  # Brings the file into the page cache.
+        return lambda number: float(start(name, number)[key])
+
+    def both(key: str) -> list[Contestant]:
+        return [Contestant(name, reading(name, key)) for name in ("fuselet", LLAMA_CPP.name)]
+
+    def memory() -> list[Contestant]:
+        allowed = MEMORY_ALLOWANCE * LLAMA_1B.weight_bytes(form) / 2**20
+        ours, llama_cpp = both("mib")
+        budget = Contestant(f"for the weights + {MEMORY_ALLOWANCE - 1:.0%}", lambda _: allowed)
+        # Of 16-bit weights llama.cpp holds the mapped file and no more: there the budget is the bar.
+        return [ours, budget] if form == "stored" else [ours, llama_cpp, budget]
+
+    if form != "stored":
+        yield Row(f"{table}/L/{form}/first-token", MILLISECONDS, 1.0, partial(both, "ms"))
+    yield Row(f"{table}/L/{form}/peak-memory", MEBIBYTES, 1.0, memory)
+
+
+def stored_rows(venue: Venue) -> Iterator[Row]:
+    yield from _speed_rows(venue, "model", STORED_FLOORS)
+    yield from _startup_rows(venue, "model", "stored")
+
+
+def quantised_rows(venue: Venue) -> Iterator[Row]:
+    yield from _speed_rows(venue, "quantised", QUANTISED_FLOORS)
+    yield from _startup_rows(venue, "quantised", "Q4_0")
