@@ -62,6 +62,7 @@ double relative_error(const ops::ConstMatrix& actual, const ops::ConstMatrix& ex
 }
 
 void for_each_isa(const std::function<void(const std::string& isa)>& check) {
+  if (const char* only = std::getenv("FUSELET_TEST_ISA")) return check(only);
   for (const std::string& isa : ops::this_cpu().isas) {
     SCOPED_TRACE(isa);
     check(isa);

@@ -25,7 +25,8 @@ double relative_error(const ops::ConstMatrix& actual, const ops::reference::Valu
 double relative_error(const ops::ConstMatrix& actual, const ops::ConstMatrix& expected);
 ::testing::AssertionResult same_bits(const ops::ConstMatrix& a, const ops::ConstMatrix& b);
 
-/// Calls `check` with each instruction set of this CPU, and names it in any failure.
+/// Calls `check` with each instruction set of this CPU, and names it in any failure. The
+/// environment variable FUSELET_TEST_ISA picks one.
 void for_each_isa(const std::function<void(const std::string& isa)>& check);
 
 /// The message of the fuselet::Error that `action` throws, or "nothing was thrown".
