@@ -175,7 +175,7 @@ class Call {
     require(attention_.slopes.empty() || attention_.slopes.size() == heads_.query_heads,
             "attention: there are {} slopes for {} heads", attention_.slopes.size(),
             heads_.query_heads);
-    require(attention_.softcap >= 0, "attention: softcap must not be negative");
+    if (attention_.softcap != 0) check_unary({Function::softcap, attention_.softcap});
   }
 
   void pack() const {

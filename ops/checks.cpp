@@ -32,8 +32,8 @@ void check_norm(const Norm& norm, size_t width) {
 }
 
 void check_unary(const Unary& unary) {
-  require(unary.function != Function::softcap || unary.parameter > 0,
-          "softcap: the cap is {}, but must be positive", unary.parameter);
+  require(unary.function != Function::softcap || (unary.parameter > 0 && unary.parameter < 1e37F),
+          "softcap: the cap is {}, but must be positive and below 1e37", unary.parameter);
 }
 
 void check_rope(const Rope& rope, size_t rows, size_t width) {

@@ -44,6 +44,10 @@ KeyStore KeyPacker::reserve(const Sequence& sequence, size_t window) const {
           "attention: the cache was filled by an operator with other heads or another window");
   require(cache.can_resume_at(sequence.position),
           "attention: the cache does not hold the keys before position {}", sequence.position);
+  if (sequence.position == 0) cache.has_keep_ = has_keep_;
+  require(cache.has_keep_ == has_keep_ || sequence.queries + sequence.keys == 0,
+          "attention: the cache was filled {} a keep mask, and must go on so",
+          cache.has_keep_ ? "with" : "without");
   cache.window_ = window;
   cache.end_ = sequence.position;
   if (sequence.position == 0) cache.oldest_ = 0;

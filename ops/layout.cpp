@@ -1,6 +1,8 @@
 #include "fuselet/ops/layout.h"
 
 #include <Eigen/Core>
+#include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "ops/checks.h"
@@ -48,6 +50,13 @@ void read_line(Line<const std::byte> line, std::span<double> values) {
   });
 }
 
+/// Eigen reaches 16 bits by way of float. This float never turns a near tie into a tie.
+float round_to_odd(double value) {
+  const auto nearest = float(value);
+  if (nearest == value || std::bit_cast<uint32_t>(nearest) % 2 != 0) return nearest;
+  return std::nextafter(nearest, value > nearest ? HUGE_VALF : -HUGE_VALF);
+}
+
 void write_line(std::span<const double> values, Line<std::byte> line) {
   with_element(line.dtype, [&]<class T>(T element) {
     for (size_t i = 0; i < values.size(); ++i) {
@@ -59,7 +68,7 @@ void write_line(std::span<const double> values, Line<std::byte> line) {
           fail("{} is not a whole number from {} to {}", values[i], least, most);
         }
       }
-      element = T(values[i]);
+      element = T(std::is_class_v<T> ? round_to_odd(values[i]) : values[i]);
       std::memcpy(line.at(i, sizeof(T)), &element, sizeof(T));
     }
   });
@@ -90,6 +99,8 @@ void convert_axis(const ConstTensor& x, const Tensor& y, size_t axis, const std:
 
 void convert(const Context& context, const ConstTensor& x, const Tensor& y) {
   if (x.shape != y.shape) fail("convert: x is {}, but y is {}", x.shape.text(), y.shape.text());
+  require(x.strides.rank() == x.shape.rank() && y.strides.rank() == y.shape.rank(),
+          "convert: a tensor needs a stride for each dimension");
   if (x.shape.count() == 0) return;
   require(x.data != nullptr && y.data != nullptr, "convert: a tensor has no data");
   if (is_float(x.dtype) && is_float(y.dtype) && even_row_stride(x.shape, x.strides) &&

@@ -118,6 +118,11 @@ void check(const ConstMatrix& x, const Linear& linear) {
     check_projection(segment.projection, x, segment.y, has_gate);
     if (has_gate) check_projection(segment.gate, x, segment.y, false);
     check_apart("linear", x, segment.y);
+    bool apart = !overlap(linear.normalized, segment.y);
+    for (const Segment* other = linear.segments.data(); other != &segment; ++other) {
+      apart &= !overlap(other->y, segment.y);
+    }
+    require(apart, "linear: two results overlap");
   }
 }
 

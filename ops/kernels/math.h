@@ -85,8 +85,9 @@ HWY_INLINE Vec erf(Vec x) {
   const Vec series = polynomial(x * x, {0.128379151F, -0.376125067F, 0.112819605F, -0.0267720427F,
                                         0.00500137592F, -0.000603366003F});
   const Vec large = hn::NegMulAdd(splat(2), normal_tail(size * splat(1.41421356F)), splat(1));
-  return hn::CopySignToAbs(
-      hn::IfThenElse(size < splat(0.875F), hn::MulAdd(series, size, size), large), x);
+  const Vec raised = size * splat(16);  // so that an unfused product is never a denormal
+  const Vec small = hn::MulAdd(series, raised, raised) * splat(0.0625F);
+  return hn::CopySignToAbs(hn::IfThenElse(size < splat(0.875F), small, large), x);
 }
 
 /// x · share, which is 0 rather than NaN at x = −∞.

@@ -35,6 +35,7 @@ class KvCache {
   Buffer memory_;
   size_t capacity_ = 0;
   size_t window_ = 0;
+  bool has_keep_ = false;
   // It holds the keys of these positions.
   size_t oldest_ = 0;
   size_t end_ = 0;
