@@ -62,6 +62,8 @@ class Op {
   virtual bool mixes_rows() const { return false; }
   /// Whether it keeps something of earlier steps in a cache slot.
   virtual bool remembers() const { return false; }
+  /// If not 0: a sequence that is longer than this has other results, at its earlier tokens too.
+  virtual size_t switch_length() const { return 0; }
   /// The Future of its result from those of its inputs, or nothing if it lets a token see later
   /// ones.
   virtual std::optional<Future> future(std::span<const Future> /*inputs*/) const {

@@ -36,6 +36,7 @@ Program::Program(Graph source, const Graph& unfused, WeightStore& weights)
     at(node.label(), [&] {
       for (const WeightRef& weight : node.op->weights()) weights.check(weight);
     });
+    if (node.op->switch_length() > 0) switch_lengths.insert(node.op->switch_length());
   }
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];

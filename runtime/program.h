@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "runtime/op.h"
 
 namespace fuselet::runtime {
@@ -18,6 +20,8 @@ struct Program {
   size_t cache_count = 0;
   /// Why it cannot be run a few tokens at a time, or empty if it can.
   std::string step_refusal;
+  /// Its ops' switch lengths. A cache is stale once its sequence has crossed one.
+  std::set<size_t> switch_lengths;
 
   /// For each value, the node that writes it (0 for an input) and the last node that needs it.
   std::vector<size_t> born;

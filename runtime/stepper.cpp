@@ -1,6 +1,7 @@
 #include "runtime/stepper.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "ops/support.h"
 
@@ -17,9 +18,65 @@ void Stepper::match_sequences(size_t count) {
   }
 }
 
+void Stepper::cross_switches(const Batch& batch, std::span<const ops::ConstMatrix> inputs,
+                             size_t chunk_rows) {
+  const std::set<size_t>& lengths = program_.switch_lengths;
+  const Graph& graph = program_.graph;
+  starts_.assign(batch.axes(), 0);
+  for (size_t sequence = 0; sequence < batch.size(); ++sequence) {
+    History& history = histories_[sequence];
+    const size_t end = history.position + batch.length(kTokens, sequence);
+    const size_t switches = std::distance(lengths.begin(), lengths.lower_bound(end));
+    history.inputs.resize(inputs.size());
+    if (history.switches != switches) {
+      history.switches.reset();
+      refill(batch, sequence, inputs, chunk_rows);
+      history.switches = switches;
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (graph.shape(graph.inputs[i].value).axis != kTokens) continue;
+      const size_t row_bytes = inputs[i].width * size_of(inputs[i].dtype);
+      const size_t kept = std::min(end, *lengths.rbegin());
+      history.inputs[i].resize(kept * row_bytes);
+      for (size_t row = history.position; row < kept; ++row) {
+        const auto source = inputs[i].take_rows(starts_[kTokens] + row - history.position, 1);
+        std::memcpy(&history.inputs[i][row * row_bytes], source.data, row_bytes);
+      }
+    }
+    for (Axis axis = 0; axis < batch.axes(); ++axis) starts_[axis] += batch.length(axis, sequence);
+  }
+}
+
+void Stepper::refill(const Batch& batch, size_t sequence, std::span<const ops::ConstMatrix> inputs,
+                     size_t chunk_rows) {
+  const Graph& graph = program_.graph;
+  History& history = histories_[sequence];
+  outputs_.assign(graph.outputs.size(), {});
+  for (size_t first = 0; first < history.position; first += chunk_rows) {
+    const size_t rows = std::min(chunk_rows, history.position - first);
+    chunk_.reset(batch.axes());
+    chunk_.add({.position = first,
+                .final_length = history.position + batch.length(kTokens, sequence),
+                .caches = history.caches.data()});
+    for (Axis axis = 0; axis < batch.axes(); ++axis) {
+      chunk_.set_length(axis, 0, axis == kTokens ? rows : batch.length(axis, sequence));
+    }
+    inputs_.clear();
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Axis axis = graph.shape(graph.inputs[i].value).axis;
+      const ops::ConstMatrix kept(history.inputs[i].data(), inputs[i].dtype, history.position,
+                                  inputs[i].width, inputs[i].width);
+      inputs_.push_back(axis == kTokens ? kept.take_rows(first, rows)
+                                        : inputs[i].take_rows(starts_[axis], chunk_.rows(axis)));
+    }
+    executor_.run(chunk_, inputs_, outputs_);
+  }
+}
+
 void Stepper::step(const Batch& batch, std::span<const ops::ConstMatrix> inputs,
                    std::span<const ops::Matrix> outputs, size_t chunk_rows, Observer* observer) {
   match_sequences(batch.size());
+  if (!program_.switch_lengths.empty()) cross_switches(batch, inputs, chunk_rows);
   const Graph& graph = program_.graph;
   starts_.assign(batch.axes(), 0);
   size_t wanted_start = 0;

@@ -24,9 +24,17 @@ class Stepper {
   struct History {
     size_t position = 0;
     std::vector<ops::KvCache> caches;
+    /// How many switch lengths the sequence had passed when its caches were filled.
+    std::optional<size_t> switches;
+    /// For each input, its rows up to the last switch length, from which to fill them again.
+    std::vector<std::vector<std::byte>> inputs;
   };
 
   void match_sequences(size_t count);
+  void cross_switches(const Batch& batch, std::span<const ops::ConstMatrix> inputs,
+                      size_t chunk_rows);
+  void refill(const Batch& batch, size_t sequence, std::span<const ops::ConstMatrix> inputs,
+              size_t chunk_rows);
 
   const Program& program_;
   Executor& executor_;

@@ -202,6 +202,11 @@ void StepOp::evaluate(Reference& call) const {
   call.result = std::visit(evaluate, step);
 }
 
+size_t StepOp::switch_length() const {
+  const auto* rope = std::get_if<RopeSpec>(&step);
+  return rope != nullptr && shape.axis == kTokens ? rope->short_length : 0;
+}
+
 std::optional<Future> StepOp::future(std::span<const Future> inputs) const {
   const auto count = [&](Future future) { return std::ranges::count(inputs, future); };
   if (const auto* combine = std::get_if<CombineSpec>(&step)) {

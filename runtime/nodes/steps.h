@@ -58,6 +58,7 @@ class StepOp final : public Op {
   Kernel prepare(WeightStore& weights) const override;
   void evaluate(Reference& call) const override;
   bool mixes_rows() const override { return shape.is_scores(); }
+  size_t switch_length() const override;
   std::optional<Future> future(std::span<const Future> inputs) const override;
 
   StepSpec step;
