@@ -23,6 +23,8 @@ supported:
   partial_rotary: 1
   layer_types: [full_attention, sliding_attention]
   num_local_experts: 0
+  is_causal: true
+  no_rope_layers: null
 params:
   kv_heads: num_key_value_heads ?? num_attention_heads
   head_size: head_dim ?? floor(hidden_size / num_attention_heads)
@@ -79,18 +81,20 @@ gguf:
     max_position_embeddings: key['context_length']
     rms_norm_eps: key['attention.layer_norm_rms_epsilon']
     num_local_experts: key['expert_count']
+    is_causal: key['attention.causal']
+    no_rope_layers: key['attention.rope_pattern']
     tie_word_embeddings: true
     rope_theta: key['rope.freq_base'] ?? 10000
     rope_scaling:
-      rope_type: >-
-        'default' if key['rope.scaling.type'] == 'none' else key['rope.scaling.type']
-        ?? ('linear' if (key['rope.scaling.factor'] ?? key['rope.scale_linear'] ?? 0) > 0
-        else 'default')
-      factor: key['rope.scaling.factor'] ?? key['rope.scale_linear']
+      type: key['rope.scaling.type'] ?? 'linear'
+      rope_type: ('default' if key['rope.scaling.type'] == 'none' else null)
+      factor: key['rope.scaling.factor'] ?? key['rope.scale_linear'] ?? 1
       original_max_position_embeddings: key['rope.scaling.original_context_length']
       attention_factor: key['rope.scaling.yarn_attn_factor']
       beta_fast: key['rope.scaling.yarn_beta_fast']
       beta_slow: key['rope.scaling.yarn_beta_slow']
+      truncate: key['rope.scaling.yarn_truncate']
+      extrapolation_factor: key['rope.scaling.yarn_ext_factor']
       divisors: values['rope_freqs.weight']
   params:
     rotary_dim: key['rope.dimension_count'] ?? head_size

@@ -34,7 +34,7 @@ gguf:
     attn_logit_softcapping: null
     final_logit_softcapping: key['final_logit_softcapping']
     sliding_window: key['attention.sliding_window']
-    sliding_window_pattern: 1 if key['attention.sliding_window'] == null
+    sliding_window_pattern: 1 if (key['attention.sliding_window'] ?? 0) == 0
                             else key['attention.sliding_window_pattern'] ?? 6
     rope_theta: key['rope.freq_base'] ?? 1000000
     rope_local_base_freq: key['rope.freq_base_swa'] ?? 10000
