@@ -91,10 +91,12 @@ class Driver {
     node.place = source_.nodes[node.origins[0]].place;
     node.name = source_.values[patch.outputs[0]].name;
     for (size_t i = 1; i < patch.outputs.size(); ++i) {
-      // After "attn.q", "attn.k" is just "k".
+      // After "attn.q", "attn.k" is just "k". A layer's number alone would say nothing.
       const std::string& name = source_.values[patch.outputs[i]].name;
       const size_t stem = name.rfind('.') + 1;
-      node.name += "," + (node.name.starts_with(name.substr(0, stem)) ? name.substr(stem) : name);
+      const bool shorten = node.name.starts_with(name.substr(0, stem)) &&
+                           name.find_first_not_of("0123456789", stem) != std::string::npos;
+      node.name += "," + (shorten ? name.substr(stem) : name);
     }
     decisions_.push_back({rule.name, node.origins});
     view_.insert(slot, std::move(node));
