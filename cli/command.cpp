@@ -66,6 +66,30 @@ std::pair<std::string, std::string> split_assignment(const std::string& option,
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
+InputFiles::InputFiles(const std::vector<std::string>& specs) {
+  for (const std::string& spec : specs) files_.emplace_back(split_assignment("--input", spec));
+}
+
+std::vector<Input> InputFiles::inputs() const {
+  std::vector<Input> inputs;
+  for (const auto& [name, file] : files_) inputs.push_back({name, file.tensor()});
+  return inputs;
+}
+
+OutputFile& DistinctFiles::open(const std::string& path) {
+  const std::filesystem::path absolute = std::filesystem::absolute(path);
+  std::error_code unresolved;
+  const std::filesystem::path resolved = std::filesystem::weakly_canonical(absolute, unresolved);
+  const auto [entry, is_new] = files_.try_emplace(unresolved ? absolute : resolved, path);
+  require(is_new, "two outputs would be written to {}", path);
+  return entry->second;
+}
+
+void DistinctFiles::commit() {
+  for (auto& [path, file] : files_) file.flush();
+  for (auto& [path, file] : files_) file.commit();
+}
+
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     fail("standard output cannot be written: {}", std::generic_category().message(errno));

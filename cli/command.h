@@ -3,9 +3,11 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <optional>
 
-#include "fuselet/model.h"
+#include "fuselet/files.h"
+#include "fuselet/session.h"
 
 namespace fuselet::cli {
 
@@ -15,7 +17,7 @@ struct Option {
   /// What the help calls its value.
   std::string value;
   std::variant<bool*, size_t*, double*, std::string*, std::vector<std::string>*,
-               std::optional<size_t>*, std::optional<double>*>
+               std::vector<size_t>*, std::optional<size_t>*, std::optional<double>*>
       into;
   std::string help;
   bool required = false;
@@ -57,6 +59,27 @@ class TargetOptions {
 std::pair<std::string, std::string> split_assignment(const std::string& option,
                                                      const std::string& text);
 
+/// The arrays that --input NAME=F.npy names.
+class InputFiles {
+ public:
+  explicit InputFiles(const std::vector<std::string>& specs);
+  /// Valid while this object lives.
+  std::vector<Input> inputs() const;
+
+ private:
+  std::list<std::pair<std::string, NpyFile>> files_;
+};
+
+/// The files that one command writes. None is replaced until the disk has taken them all.
+class DistinctFiles {
+ public:
+  OutputFile& open(const std::string& path);
+  void commit();
+
+ private:
+  std::map<std::filesystem::path, OutputFile> files_;
+};
+
 /// To standard output, at once.
 void print(std::string_view text);
 /// To standard error, as one line.
@@ -79,6 +102,7 @@ class ProgressBar {
 Command run_command();
 Command explain_command();
 Command profile_command();
+Command check_command();
 Command bench_command();
 Command info_command();
 

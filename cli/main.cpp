@@ -35,6 +35,14 @@ void add_option(CLI::App& app, const Option& option) {
       [&](std::vector<std::string>* into) {
         return app.add_option(option.name, *into, option.help)->allow_extra_args(false);
       },
+      [&](std::vector<size_t>* into) {
+        const auto parse = [into, name = option.name](const std::vector<std::string>& texts) {
+          for (const std::string& text : texts) into->push_back(parse_number<size_t>(name, text));
+        };
+        return app.add_option_function<std::vector<std::string>>(option.name, parse, option.help)
+            ->delimiter(',')
+            ->allow_extra_args(false);
+      },
       [&]<class Number>(std::optional<Number>* into) { return number(into, Number{}); },
       [&]<class Number>(Number* into) {
         return number(into, Number{})->default_str(*into != 0 ? fmt::format("{}", *into) : "");
@@ -43,8 +51,8 @@ void add_option(CLI::App& app, const Option& option) {
 }
 
 int run(int argc, char** argv) {
-  const std::vector commands{run_command(), explain_command(), profile_command(), bench_command(),
-                             info_command()};
+  const std::vector commands{run_command(),   explain_command(), profile_command(),
+                             check_command(), bench_command(),   info_command()};
   CLI::App app("Runs transformer blocks and models on CPUs, fused.", "fuselet");
   app.set_version_flag("--version", FUSELET_VERSION);
   app.require_subcommand(1);

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <list>
 
 #include "cli/command.h"
 #include "fuselet/fuselet.h"
@@ -18,12 +17,7 @@ struct RunOptions {
   std::optional<size_t> step;
 };
 
-struct Destination {
-  std::string name;
-  OutputFile file;
-
-  Destination(std::string name, const std::string& path) : name(std::move(name)), file(path) {}
-};
+using Destinations = std::vector<std::pair<std::string, OutputFile*>>;
 
 Json summarize(const Array& array) {
   double sum = 0;
@@ -57,21 +51,16 @@ void print_summary(const Arrays& results, bool as_json) {
 }
 
 /// Opens them before the work, so that a bad name or path costs no time.
-std::list<Destination> open_destinations(const Model& model,
-                                         const std::vector<std::string>& specs) {
-  std::list<Destination> destinations;
-  std::vector<std::filesystem::path> paths;
+Destinations open_destinations(const Model& model, const std::vector<std::string>& specs,
+                               DistinctFiles& files) {
+  Destinations destinations;
   const std::vector<Model::Port> ports = model.outputs();
   for (const std::string& spec : specs) {
     const auto [name, path] = split_assignment("--output", spec);
     if (std::ranges::count(ports, name, &Model::Port::name) == 0) {
       fail("there is no output '{}'{}", name, suggest(name, ports, &Model::Port::name));
     }
-    std::error_code unresolved;
-    paths.push_back(std::filesystem::weakly_canonical(std::filesystem::absolute(path), unresolved));
-    require(std::ranges::count(paths, paths.back()) == 1, "two outputs would be written to {}",
-            path);
-    destinations.emplace_back(name, path);
+    destinations.emplace_back(name, &files.open(path));
   }
   return destinations;
 }
@@ -79,14 +68,11 @@ std::list<Destination> open_destinations(const Model& model,
 void run(const RunOptions& options) {
   require(options.inputs.empty() || !options.tokens, "--tokens is for runs without --input");
   const Model model = fuselet::load(options.target.target(), options.target.load_options());
-  std::list<Destination> destinations = open_destinations(model, options.outputs);
+  DistinctFiles output_files;
+  const Destinations destinations = open_destinations(model, options.outputs, output_files);
 
-  std::list<std::pair<std::string, NpyFile>> files;
-  std::vector<Input> inputs;
-  for (const std::string& spec : options.inputs) {
-    const auto& [name, file] = files.emplace_back(split_assignment("--input", spec));
-    inputs.push_back({name, file.tensor()});
-  }
+  const InputFiles input_files(options.inputs);
+  std::vector<Input> inputs = input_files.inputs();
   Arrays random;
   if (inputs.empty()) {
     random =
@@ -99,11 +85,8 @@ void run(const RunOptions& options) {
   options.step ? session.run_in_steps(*options.step, inputs, results)
                : session.run(inputs, results);
 
-  for (Destination& destination : destinations) {
-    write_npy(destination.file, results.at(destination.name));
-    destination.file.flush();
-  }
-  for (Destination& destination : destinations) destination.file.commit();
+  for (const auto& [name, file] : destinations) write_npy(*file, results.at(name));
+  output_files.commit();
   if (model.has_random_weights()) options.target.note_random_weights();
   if (destinations.empty() || options.target.json) print_summary(results, options.target.json);
 }

@@ -10,7 +10,7 @@ int main() try {
   block.output("y", x + h("self_attention", {{"heads", 4}, {"causal", true}, {"theta", 10000}}));
 
   const fuselet::Profile report =
-      fuselet::profile(block, {}, {.workload = {.tokens = 256}, .seconds = 0.5});
+      fuselet::profile(block, {}, {.workloads = {{.tokens = 256}}, .seconds = 0.5});
   std::cout << report.text();
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -9,9 +9,6 @@
 namespace fuselet {
 namespace {
 
-/// A longer step goes in chunks, which bounds the arena and a sliding window's cache.
-constexpr size_t kChunkRows = 512;
-
 ops::ContextOptions context_options(const Model& model, const SessionOptions& options) {
   ops::ContextOptions result = model.compiled().defaults;
   if (options.threads != 0) result.threads = options.threads;
@@ -97,7 +94,7 @@ Arrays Session::run(const Inputs& inputs) {
 }
 
 void Session::step(const Inputs& inputs, const Outputs& outputs, const CallOptions& options) {
-  state_->call(inputs, outputs, options, kChunkRows);
+  state_->call(inputs, outputs, options, runtime::kChunkRows);
 }
 
 Arrays Session::step(const Inputs& inputs) {

@@ -1,109 +1,105 @@
-#include <fmt/format.h>
+#include <set>
 
 #include "models/boundary.h"
 #include "models/loader.h"
-#include "profile/json.h"
+#include "profile/outline.h"
 #include "profile/pass.h"
-#include "runtime/executor.h"
+#include "profile/text.h"
 #include "runtime/messages.h"
 
 namespace fuselet {
 namespace {
 
-using runtime::Graph;
+using profiler::Lines;
+using profiler::Outline;
+using profiler::times;
 
-Json nodes_of(const Graph& graph) {
-  const auto names = [&](const std::vector<runtime::ValueId>& values) {
-    Json list = Json::array();
-    for (const runtime::ValueId value : values) list.push_back(graph.values[value].name);
-    return list;
-  };
-  Json nodes = Json::array();
-  for (const runtime::Node& node : graph.nodes) {
-    nodes.push_back({{"name", node.name},
-                     {"op", node.op->describe()},
-                     {"inputs", names(node.inputs)},
-                     {"outputs", names(node.outputs)},
-                     {"shape", graph.shape_text(node.outputs[0])},
-                     {"place", node.place}});
+void add_graph(Lines& lines, const GraphProfile& graph, std::string_view when) {
+  lines.skip();
+  lines.add("{} nodes {} fusion", graph.schedule.size(), when);
+  for (const NodeProfile& node : graph.nodes) {
+    lines.add("{:>4}  {} = {} of {}: {}{}", node.turns[0], node.name, node.op,
+              fmt::join(node.inputs, ", "), node.shape, times(node.turns.size()));
   }
-  return nodes;
 }
 
-Json decisions_of(const Graph& unfused, const std::vector<fusion::Decision>& decisions, bool made) {
-  Json list = Json::array();
-  for (const fusion::Decision& decision : decisions) {
-    if (decision.refusal.empty() != made) continue;
-    Json entry{{"rule", decision.rule}, {"place", unfused.nodes[decision.nodes[0]].place}};
-    for (const size_t node : decision.nodes) entry["nodes"].push_back(unfused.nodes[node].name);
-    if (!made) entry["reason"] = decision.refusal;
-    list.push_back(entry);
-  }
-  return list;
+size_t count_of(const std::vector<Fusion>& fusions) {
+  size_t count = 0;
+  for (const Fusion& fusion : fusions) count += fusion.repeats;
+  return count;
 }
 
-Json arena_of(const models::Compiled& model, const Workload& workload) {
-  const Graph& graph = model.program.graph;
-  runtime::Batch batch;
-  batch.reset(graph.axes.size());
-  for (size_t i = 0; i < workload.batch; ++i) {
-    batch.add({.wanted = workload.tokens});
-    for (runtime::Axis axis = 0; axis < graph.axes.size(); ++axis) {
-      if (axis != runtime::kPooled) batch.set_length(axis, i, workload.tokens);
+std::string text_of(const std::string& name, const Outline& outline, const Workload& workload) {
+  Lines lines;
+  lines.add("{}", name);
+  add_graph(lines, outline.unfused, "before");
+  add_graph(lines, outline.fused, "after");
+  lines.skip();
+  lines.add("{} fusions made", count_of(outline.fusions));
+  for (const Fusion& made : outline.fusions) {
+    lines.add("  {:<17} {}{}", made.rule, fmt::join(made.nodes, ", "), times(made.repeats));
+  }
+  lines.skip();
+  lines.add("{} refused", count_of(outline.refusals));
+  for (const Fusion& refused : outline.refusals) {
+    lines.add("  {}{}{} of '{}'{}: {}", refused.place, refused.place.empty() ? "" : ": ",
+              refused.rule, refused.nodes[0], times(refused.repeats), refused.reason);
+  }
+  lines.skip();
+  lines.add("Arena for {}: {} ({} unfused)", profiler::describe(workload),
+            bytes_text(double(outline.fused.workspace_bytes)),
+            bytes_text(double(outline.unfused.workspace_bytes)));
+  constexpr const char* kRow = "  {:>12} {:>10}  {:<9} {}";
+  lines.add(kRow, "offset", "size", "nodes", "value");
+  std::set<std::string> shown;
+  for (const auto& [value, offset, bytes, first, last] : outline.fused.arena) {
+    if (!shown.insert(profiler::without_layer_numbers(value)).second) continue;
+    lines.add(kRow, offset, bytes_text(double(bytes)), fmt::format("{}-{}", first, last), value);
+  }
+  if (const size_t hidden = outline.fused.arena.size() - shown.size(); hidden > 0) {
+    lines.add("  and {} like these, in later layers", hidden);
+  }
+  return lines.text;
+}
+
+/// For a quoted label, in which Graphviz still reads backslashes and HTML entities.
+std::string escaped(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    if (c == '"' || c == '\\') result += '\\';
+    result += c == '&' ? "&amp;" : std::string(1, c);
+  }
+  return result;
+}
+
+/// The unfused graph, with a box around the nodes that each fused node replaces.
+std::string dot_of(const std::string& name, const Outline& outline) {
+  Lines lines;
+  lines.add("digraph {{");
+  lines.add(R"(  label="{}"; labelloc=t; fontname=Helvetica; newrank=true)", escaped(name));
+  lines.add("  node [shape=box, style=filled, fillcolor=white, fontname=Helvetica]");
+  for (size_t group = 0; const NodeProfile& fused : outline.fused.nodes) {
+    if (fused.origins.size() == 1) continue;
+    lines.add(R"(  subgraph cluster{} {{ label="{}{}"; labeljust=l; bgcolor="#dbe7fb"; n{} }})",
+              group++, escaped(fused.name), times(fused.turns.size()),
+              fmt::join(fused.origins, "; n"));
+  }
+  for (size_t i = 0; const NodeProfile& node : outline.unfused.nodes) {
+    lines.add(R"(  n{} [label="{}{}\n{}"])", i, escaped(node.name), times(node.turns.size()),
+              escaped(node.op));
+    for (const size_t source : node.sources) {
+      lines.add("  n{} -> n{}{}", source, i, source < i ? "" : " [style=dashed, constraint=false]");
     }
-  }
-  const ops::Context context(model.defaults);
-  const runtime::ArenaPlan plan = runtime::Executor(model.program, context).plan_for(batch);
-  Json buffers = Json::array();
-  const auto add = [&](const std::string& name, const runtime::Lease& lease) {
-    if (lease.bytes == 0) return;
-    buffers.push_back({{"name", name},
-                       {"offset", lease.offset},
-                       {"bytes", lease.bytes},
-                       {"first", lease.first},
-                       {"last", lease.last}});
-  };
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    for (const runtime::ValueId value : graph.nodes[i].outputs)
-      add(graph.values[value].name, plan.leases[value]);
-    add("scratch of " + graph.nodes[i].name, plan.leases[graph.values.size() + i]);
-  }
-  return {{"bytes", plan.bytes}, {"buffers", buffers}};
-}
-
-std::string joined(const Json& names) {
-  return fmt::format("{}", fmt::join(names.get<std::vector<std::string>>(), ", "));
-}
-
-std::string render(const Json& facts, const Workload& workload) {
-  const auto word = [](const Json& value) { return value.get<std::string>(); };
-  std::string text = word(facts["name"]) + "\n";
-  for (const char* side : {"before", "after"}) {
-    text += fmt::format("\n{} nodes {} fusion\n", facts[side].size(), side);
-    for (size_t index = 0; const Json& node : facts[side]) {
-      text += fmt::format("{:>4}  {} = {} of {}: {}\n", index++, word(node["name"]),
-                          word(node["op"]), joined(node["inputs"]), word(node["shape"]));
+    for (const std::string& port : node.graph_inputs) {
+      lines.add(R"(  "in {0}" [label="{0}", shape=oval]; "in {0}" -> n{1})", escaped(port), i);
     }
+    for (const std::string& port : node.graph_outputs) {
+      lines.add(R"(  "out {0}" [label="{0}", shape=oval]; n{1} -> "out {0}")", escaped(port), i);
+    }
+    ++i;
   }
-  text += fmt::format("\n{} fusions made\n", facts["fusions"].size());
-  for (const Json& made : facts["fusions"]) {
-    text += fmt::format("  {:<17} {}\n", word(made["rule"]), joined(made["nodes"]));
-  }
-  text += fmt::format("\n{} refused\n", facts["refusals"].size());
-  for (const Json& refused : facts["refusals"]) {
-    text += fmt::format("  {}: {} of '{}': {}\n", word(refused["place"]), word(refused["rule"]),
-                        joined(refused["nodes"]), word(refused["reason"]));
-  }
-  text += fmt::format("\nArena for {}: {} ({} unfused)\n  {:>12} {:>10}  {:<9} value\n",
-                      profiler::describe(workload), bytes_text(facts["arena"]["bytes"]),
-                      bytes_text(facts["unfused_arena_bytes"]), "offset", "size", "nodes");
-  for (const Json& buffer : facts["arena"]["buffers"]) {
-    text += fmt::format("  {:>12} {:>10}  {:<9} {}\n", size_t(buffer["offset"]),
-                        bytes_text(buffer["bytes"]),
-                        fmt::format("{}-{}", size_t(buffer["first"]), size_t(buffer["last"])),
-                        word(buffer["name"]));
-  }
-  return text;
+  lines.add("}}");
+  return lines.text;
 }
 
 }  // namespace
@@ -112,16 +108,9 @@ Explanation explain(const Target& target, const LoadOptions& load, const Workloa
   return boundary([&] {
     models::Loader loader(target, load);
     const Model model = loader.compile();
-    const Model unfused = loader.compile(fusion::rule_names());
-    const Graph& graph = loader.blueprint().graph;
-    const Json facts{{"name", model.name()},
-                     {"before", nodes_of(graph)},
-                     {"after", nodes_of(model.compiled().program.graph)},
-                     {"fusions", decisions_of(graph, model.compiled().decisions, true)},
-                     {"refusals", decisions_of(graph, model.compiled().decisions, false)},
-                     {"arena", arena_of(model.compiled(), workload)},
-                     {"unfused_arena_bytes", arena_of(unfused.compiled(), workload)["bytes"]}};
-    return Explanation{render(facts, workload), json_text(facts)};
+    const Outline outline(model, loader.compile(fusion::rule_names()), workload);
+    return Explanation{text_of(model.name(), outline, workload), outline.json(model.name()),
+                       dot_of(model.name(), outline)};
   });
 }
 

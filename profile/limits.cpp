@@ -3,6 +3,7 @@
 #include "fuselet/profile.h"
 #include "ops/kernels/table.h"
 #include "ops/quotas.h"
+#include "ops/support.h"
 #include "runtime/timing.h"
 
 namespace fuselet {
@@ -22,32 +23,49 @@ double best_rate(const ops::Context& context, double budget_seconds, const Work&
   return best;
 }
 
-double read_rate(const ops::Context& context, size_t bytes, size_t repeats) {
-  const ops::Buffer buffer(bytes);
-  const size_t count = bytes / sizeof(float) / context.threads();
-  const auto part = [&](size_t task) {
-    return reinterpret_cast<float*>(buffer.data()) + task * count;
-  };
-  context.for_each(context.threads(), context.threads(),
-                   [&](size_t task, size_t /*worker*/) { std::fill_n(part(task), count, 1.0F); });
-  return best_rate(context, 0.1, [&](size_t task) {
-    for (size_t i = 0; i < repeats; ++i) context.kernels().products.peak_read(part(task), count);
+/// Of the first `bytes` of `buffer`, which is filled.
+double read_rate(const ops::Context& context, const ops::Buffer& buffer, size_t bytes,
+                 double budget_seconds) {
+  const size_t count =
+      bytes / ops::kAlignment / context.threads() * ops::kAlignment / sizeof(float);
+  const size_t repeats = ceil_div(size_t{128} << 20, bytes);
+  return best_rate(context, budget_seconds, [&](size_t task) {
+    const float* part = reinterpret_cast<const float*>(buffer.data()) + task * count;
+    for (size_t i = 0; i < repeats; ++i) context.kernels().products.peak_read(part, count);
     return double(repeats * count * sizeof(float));
   });
 }
 
 }  // namespace
 
+double Limits::gb_per_s(double bytes) const {
+  // The best of this size and all larger ones, since noise only ever lowers a measurement.
+  auto size = gb_per_s_by_size.upper_bound(size_t(bytes));
+  if (size != gb_per_s_by_size.begin()) --size;
+  double best = memory_gb_per_s;
+  for (; size != gb_per_s_by_size.end(); ++size) best = std::max(best, size->second);
+  return best;
+}
+
 Limits measure_limits(size_t threads, const std::string& isa) {
+  constexpr size_t kMebibyte = size_t{1} << 20;
   const ops::Context context({.threads = threads, .isa = isa});
-  const size_t beyond_caches =
-      std::min(size_t{512} << 20, ops::available_memory().value_or(SIZE_MAX) / 4);
-  return {
+  const ops::Buffer buffer(
+      std::clamp(ops::available_memory().value_or(SIZE_MAX) / 4, 16 * kMebibyte, 512 * kMebibyte));
+  context.for_each(buffer.size() / kMebibyte, context.threads(),
+                   [&](size_t task, size_t /*worker*/) {
+                     std::fill_n(buffer.data() + task * kMebibyte, kMebibyte, std::byte{0x3F});
+                   });
+  Limits limits{
       .float32_gflops = best_rate(
           context, 0.1,
           [&](size_t /*task*/) { return context.kernels().products.peak_arithmetic(1'000'000); }),
-      .memory_gb_per_s = read_rate(context, beyond_caches, 1),
-      .cache_gb_per_s = read_rate(context, size_t{12} << 20, 16)};
+      .memory_gb_per_s = read_rate(context, buffer, buffer.size() / kMebibyte * kMebibyte, 0.1),
+      .cache_gb_per_s = read_rate(context, buffer, 12 * kMebibyte, 0.1)};
+  for (size_t bytes = context.threads() * kMebibyte / 8; bytes <= buffer.size() / 2; bytes *= 2) {
+    limits.gb_per_s_by_size[bytes] = read_rate(context, buffer, bytes, 0.015);
+  }
+  return limits;
 }
 
 }  // namespace fuselet

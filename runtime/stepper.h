@@ -4,6 +4,9 @@
 
 namespace fuselet::runtime {
 
+/// A longer step goes in chunks, which bounds the arena and a sliding window's cache.
+inline constexpr size_t kChunkRows = 512;
+
 /// Runs a causal program a few tokens at a time, and keeps each sequence's caches between steps.
 class Stepper {
  public:

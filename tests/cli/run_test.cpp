@@ -121,7 +121,7 @@ TEST(Commands, RunEveryExampleAndRefuseToStepAnEncoder) {
 
 TEST(Commands, HaveHelpWithExamples) {
   const TemporaryFolder folder;
-  for (const std::string command : {"run", "explain", "profile", "bench", "info"}) {
+  for (const std::string command : {"run", "explain", "profile", "check", "bench", "info"}) {
     const Invocation done = invoke(folder, command + " --help");
     EXPECT_EQ(done.status, 0);
     EXPECT_THAT(done.out, HasSubstr("Examples:\n  fuselet " + command));
