@@ -28,5 +28,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   fuselet_isa(avx2 HWY_AVX2 ${avx2} -mtune=haswell)
   fuselet_isa(avx512 HWY_AVX3 ${avx512} -mtune=skylake-avx512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  fuselet_isa(neon HWY_STATIC_TARGET)
+  # Highway 1.0.3 inlines only into code built for the crypto extension, of which nothing is used.
+  fuselet_isa(neon HWY_STATIC_TARGET -march=armv8-a+crypto)
 endif()
