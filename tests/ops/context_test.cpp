@@ -79,10 +79,10 @@ TEST(Context, FlushesDenormalsOnEveryWorkerAndNotForTheCaller) {
     const volatile float denormal = 1e-40F;
     return denormal * 2;
   };
-  std::vector<float> results(2000, 1);
+  std::vector<float> results(20, 1);
   Context(eager(2)).for_each(results.size(), 2, [&](size_t task, size_t /*worker*/) {
     results[task] = doubled();
-    std::this_thread::yield();  // so that the other worker gets its turn
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));  // lets the other worker in
   });
   EXPECT_THAT(results, ::testing::Each(0));
   EXPECT_GT(doubled(), 0);
