@@ -1,3 +1,10 @@
+add_executable(ops_alone ops_alone.cpp)
+target_link_libraries(ops_alone PRIVATE fuselet::ops)
+add_test(NAME example.ops_alone COMMAND ops_alone)
+if(FUSELET_OPS_ONLY)
+  return()
+endif()
+
 foreach(example llama_layer profile_fusion run_block)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE fuselet::fuselet)
