@@ -1,6 +1,7 @@
 #include "models/checkpoint/hub.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <optional>
 

@@ -53,11 +53,13 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
-void release_mapped(const ops::ConstMatrix& part) {
-  const size_t into_page = reinterpret_cast<uintptr_t>(part.data) % size_t(getpagesize());
-  const size_t size = ((part.rows - 1) * part.stride + part.width) * size_of(part.dtype);
-  madvise(static_cast<char*>(const_cast<void*>(part.data)) - into_page, into_page + size,
-          MADV_DONTNEED);
+void MappedFile::release(std::string_view part) const {
+  // Reading one page also maps its neighbours, as many as the largest piece of the page cache.
+  constexpr size_t kReach = size_t{2} << 20;
+  const size_t offset = part.data() - bytes_.data();
+  const size_t first = offset / kReach * kReach;
+  const size_t end = std::min(round_up(offset + part.size(), kReach), bytes_.size());
+  madvise(const_cast<char*>(bytes_.data()) + first, end - first, MADV_DONTNEED);
 }
 
 std::string read_file(const std::filesystem::path& path, size_t most_bytes) {

@@ -3,8 +3,6 @@
 #include <filesystem>
 #include <string>
 
-#include "fuselet/ops/matrix.h"
-
 namespace fuselet::models {
 
 /// A regular file, mapped for reading.
@@ -16,13 +14,12 @@ class MappedFile {
   ~MappedFile();
 
   std::string_view bytes() const { return bytes_; }
+  /// Stops counting a part of it against the process. It returns if it is read again.
+  void release(std::string_view part) const;
 
  private:
   std::string_view bytes_;
 };
-
-/// Stops counting a part of a MappedFile against the process. It returns if it is read again.
-void release_mapped(const ops::ConstMatrix& part);
 
 /// All of a file or a pipe, which is refused if it is longer than `most_bytes`.
 std::string read_file(const std::filesystem::path& path, size_t most_bytes);

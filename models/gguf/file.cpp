@@ -5,8 +5,20 @@
 #include "runtime/messages.h"
 
 namespace fuselet::models {
+namespace {
 
 namespace fs = std::filesystem;
+
+GgufHeader open_part(const fs::path& path) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  GgufHeader header = at(path.string(), [&] { return parse_gguf(file->bytes()); });
+  header.file = file;
+  for (auto& [name, tensor] : header.tensors) tensor.file = file;
+  file->release(file->bytes());
+  return header;
+}
+
+}  // namespace
 
 bool is_gguf(const fs::path& path) {
   std::error_code unreadable;
@@ -14,19 +26,11 @@ bool is_gguf(const fs::path& path) {
          (fs::is_regular_file(path, unreadable) && MappedFile(path).bytes().starts_with("GGUF"));
 }
 
-GgufFile::GgufFile(const fs::path& path)
-    : path_(path),
-      parts_(std::make_shared<std::vector<std::unique_ptr<MappedFile>>>()),
-      header_(open(path)) {
+GgufFile::GgufFile(const fs::path& path) : path_(path), header_(open_part(path)) {
   at(path.string(), [&] {
     const Param count = find("split.count");
     if (!count.is_null() && count.size() > 1) join_parts(count.size());
   });
-}
-
-GgufHeader GgufFile::open(const fs::path& path) {
-  const MappedFile& file = *parts_->emplace_back(std::make_unique<MappedFile>(path));
-  return at(path.string(), [&] { return parse_gguf(file.bytes()); });
 }
 
 void GgufFile::join_parts(size_t count) {
@@ -42,7 +46,7 @@ void GgufFile::join_parts(size_t count) {
   for (size_t index = 0; index < count; ++index) {
     const fs::path path = stem + ending(index);
     require(fs::exists(path), "the model is split in {}, and {} is missing", count, path.string());
-    GgufHeader part = open(path);
+    GgufHeader part = open_part(path);
     require(part.find("split.no") == index && part.find("split.count") == count,
             "{} is not the part that its name says", path.string());
     if (index == 0) {
@@ -85,13 +89,7 @@ Param::List GgufFile::numbers(const std::string& name) const {
 std::shared_ptr<NamedWeights> GgufFile::weights(const std::string& prefix) const {
   auto weights = std::make_shared<NamedWeights>(path_.string(), prefix);
   for (const auto& [name, tensor] : header_.tensors) {
-    const auto read = [parts = parts_, tensor = tensor] {
-      runtime::StoredWeight weight = tensor.weight();
-      weight.owner = parts;
-      weight.release = release_mapped;
-      return weight;
-    };
-    weights->add(name, read, tensor.bytes);
+    weights->add(name, [tensor = tensor] { return tensor.weight(); }, tensor.file, tensor.bytes);
   }
   return weights;
 }

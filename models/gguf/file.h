@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "fuselet/param.h"
-#include "models/files/file.h"
 #include "models/gguf/header.h"
 #include "models/weights/named.h"
 
@@ -30,11 +29,9 @@ class GgufFile {
   std::shared_ptr<NamedWeights> weights(const std::string& prefix) const;
 
  private:
-  GgufHeader open(const std::filesystem::path& path);
   void join_parts(size_t count);
 
   std::filesystem::path path_;
-  std::shared_ptr<std::vector<std::unique_ptr<MappedFile>>> parts_;
   /// The first part's metadata, and the tensors of all.
   GgufHeader header_;
 };

@@ -1,12 +1,12 @@
 #include "models/weights/named.h"
 
-#include "models/files/file.h"
 #include "runtime/messages.h"
 
 namespace fuselet::models {
 
-void NamedWeights::add(const std::string& name, Reader reader, std::string_view mapped) {
-  require(entries_.emplace(name, Entry{std::move(reader), mapped}).second,
+void NamedWeights::add(const std::string& name, Reader reader,
+                       std::shared_ptr<const MappedFile> file, std::string_view bytes) {
+  require(entries_.emplace(name, Entry{std::move(reader), std::move(file), bytes}).second,
           "the weight '{}' appears twice", name);
 }
 
@@ -44,16 +44,13 @@ bool NamedWeights::are_equal(const std::string& copy, const std::string& origina
   const auto copy_name = stored_name(copy);
   const auto original_name = stored_name(original);
   if (!copy_name || !original_name) return false;
-  const std::string_view a = entries_.at(*copy_name).mapped;
-  const std::string_view b = entries_.at(*original_name).mapped;
-  if (a.empty() || a.size() != b.size()) return false;
+  const Entry& a = entries_.at(*copy_name);
+  const Entry& b = entries_.at(*original_name);
+  if (a.bytes.empty() || a.bytes.size() != b.bytes.size()) return false;
   constexpr size_t kChunk = size_t{4} << 20;
-  for (size_t start = 0; start < a.size(); start += kChunk) {
-    const std::array chunks{a.substr(start, kChunk), b.substr(start, kChunk)};
-    const bool equal = chunks[0] == chunks[1];
-    for (const std::string_view chunk : chunks) {
-      release_mapped({chunk.data(), DType::u8, 1, chunk.size(), chunk.size()});
-    }
+  for (size_t start = 0; start < a.bytes.size(); start += kChunk) {
+    const bool equal = a.bytes.substr(start, kChunk) == b.bytes.substr(start, kChunk);
+    for (const Entry* entry : {&a, &b}) entry->file->release(entry->bytes.substr(start, kChunk));
     if (!equal) return false;
   }
   copies_.insert(*copy_name);
@@ -62,7 +59,15 @@ bool NamedWeights::are_equal(const std::string& copy, const std::string& origina
 
 runtime::StoredWeight NamedWeights::find(const runtime::WeightRef& weight) const {
   if (const auto name = stored_name(weight.name)) {
-    return about(fmt::format("the weight '{}' in {}", *name, origin_), entries_.at(*name).read);
+    const Entry& entry = entries_.at(*name);
+    auto stored = about(fmt::format("the weight '{}' in {}", *name, origin_), entry.read);
+    if (!entry.file) return stored;
+    stored.owner = entry.file;
+    stored.release = [file = entry.file.get()](const ops::ConstMatrix& part) {
+      const size_t size = ((part.rows - 1) * part.stride + part.width) * size_of(part.dtype);
+      file->release({static_cast<const char*>(part.data), size});
+    };
+    return stored;
   }
   const std::string name = prefix_ + weight.name;
   const std::string other = respelled(weight.name);

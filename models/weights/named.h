@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "models/files/file.h"
 #include "runtime/weights.h"
 
 namespace fuselet::models {
@@ -22,8 +23,9 @@ class NamedWeights final : public runtime::WeightSource {
   NamedWeights(std::string origin, std::string prefix)
       : origin_(std::move(origin)), prefix_(std::move(prefix)) {}
 
-  /// `mapped` is the weight's bytes, if they are in a MappedFile.
-  void add(const std::string& name, Reader reader, std::string_view mapped = {});
+  /// A weight that is the `bytes` of a `file` keeps it mapped, and is released once it is packed.
+  void add(const std::string& name, Reader reader, std::shared_ptr<const MappedFile> file = {},
+           std::string_view bytes = {});
   void allow(Spellings spellings) { spellings_ = std::move(spellings); }
 
   /// The name under which the graph's weight is stored, if it is.
@@ -38,7 +40,8 @@ class NamedWeights final : public runtime::WeightSource {
  private:
   struct Entry {
     Reader read;
-    std::string_view mapped;
+    std::shared_ptr<const MappedFile> file;
+    std::string_view bytes;
   };
 
   std::string respelled(const std::string& name) const;

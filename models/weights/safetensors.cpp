@@ -31,10 +31,8 @@ void add_file(NamedWeights& weights, const fs::path& path) {
   const auto file = std::make_shared<MappedFile>(path);
   at(path.string(), [&] {
     for (const auto& [name, entry] : parse_safetensors(file->bytes())) {
-      const auto read = [file, entry = entry] {
-        return runtime::StoredWeight{entry.tensor(), file, release_mapped};
-      };
-      weights.add(name, read, entry.bytes);
+      const auto read = [entry = entry] { return runtime::StoredWeight{entry.tensor()}; };
+      weights.add(name, read, file, entry.bytes);
     }
   });
 }

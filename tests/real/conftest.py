@@ -43,3 +43,18 @@ def run_example(binary, tmp_path):
         return np.load(output)
 
     return run
+
+
+@pytest.fixture
+def run_model(binary, tmp_path):
+    """Runs a model on token ids, and returns the output of that name."""
+
+    def run(model, ids, name, *options):
+        given, output = tmp_path / "ids.npy", tmp_path / "output.npy"
+        np.save(given, ids)
+        command = [binary, "run", model, "--input", f"ids={given}", "--output", f"{name}={output}"]
+        done = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return np.load(output)
+
+    return run
