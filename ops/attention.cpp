@@ -27,15 +27,15 @@ struct Start {
 
 size_t group_of(const Heads& heads) { return heads.query_heads / heads.kv_heads; }
 
-struct Layout {
+struct AttentionLayout {
   Start* starts;
   float* stores;
   size_t scratch_size;
   float* scratch;
   float* partials;
 
-  Layout(const Context& context, const Heads& heads, const AttentionExtent& extent,
-         Carver& carver) {
+  AttentionLayout(const Context& context, const Heads& heads, const AttentionExtent& extent,
+                  Carver& carver) {
     require(heads.kv_heads > 0 && heads.query_heads > 0 && heads.query_heads % heads.kv_heads == 0,
             "attention: {} query heads cannot share {} key heads evenly", heads.query_heads,
             heads.kv_heads);
@@ -52,11 +52,11 @@ struct Layout {
   }
 };
 
-class Call {
+class AttentionCall {
  public:
   /// A task takes `heads_per_task` query heads. Matrices without data are not used.
-  Call(const Context& context, const AttentionInputs& inputs, const Attention& attention,
-       Sequences sequences, const Matrix& y, size_t heads_per_task, Workspace workspace)
+  AttentionCall(const Context& context, const AttentionInputs& inputs, const Attention& attention,
+                Sequences sequences, const Matrix& y, size_t heads_per_task, Workspace workspace)
       : context_(context),
         inputs_(inputs),
         attention_(attention),
@@ -243,7 +243,7 @@ class Call {
   size_t heads_per_task_;
   AttentionExtent extent_;
   Carver carver_;
-  Layout layout_;
+  AttentionLayout layout_;
   KeyPacker packer_;
   size_t block_tokens_;
 };
@@ -269,7 +269,7 @@ AttentionExtent AttentionExtent::of(Sequences sequences) {
 size_t attention_workspace(const Context& context, const Heads& heads,
                            const AttentionExtent& extent) {
   Carver counter;
-  const Layout layout(context, heads, extent, counter);
+  const AttentionLayout layout(context, heads, extent, counter);
   return counter.bytes_needed();
 }
 
@@ -278,7 +278,7 @@ void attention(const Context& context, const AttentionInputs& inputs, const Atte
   const Heads& heads = attention.heads;
   require(heads.key_dim > 0 && heads.value_dim > 0 && heads.kv_heads > 0,
           "attention: key_dim, value_dim and kv_heads must be positive");
-  const Call call(context, inputs, attention, sequences, y, group_of(heads), workspace);
+  const AttentionCall call(context, inputs, attention, sequences, y, group_of(heads), workspace);
   if (call.should_split_keys()) return call.attend_with_split_keys();
   call.for_tasks(
       [&](const AttentionTask& task, size_t) { context.kernels().attention.attention(task); });
@@ -297,7 +297,7 @@ void scores(const Context& context, ConstMatrix q, ConstMatrix k, const Heads& h
   require(heads.key_dim > 0, "scores: key_dim must be positive");
   check_scores(y, heads, sequences);
   const Attention stage{.heads = {heads.query_heads, heads.kv_heads, heads.key_dim, 0}};
-  Call(context, {.q = q, .k = k}, stage, sequences, {}, 1, workspace)
+  AttentionCall(context, {.q = q, .k = k}, stage, sequences, {}, 1, workspace)
       .for_tasks([&](const AttentionTask& task, size_t first) {
         context.kernels().attention.scores(task, y.data() + first);
       });
@@ -310,7 +310,7 @@ void mask_scores(const Context& context, std::span<const float> x, const Attenti
   const Attention stage{.heads = {.query_heads = attention.heads.query_heads},
                         .slopes = attention.slopes,
                         .mask = attention.mask};
-  Call(context, {.keep = keep}, stage, sequences, {}, 1, workspace)
+  AttentionCall(context, {.keep = keep}, stage, sequences, {}, 1, workspace)
       .for_tasks([&](const AttentionTask& task, size_t first) {
         context.kernels().attention.mask(task, x.data() + first, y.data() + first);
       });
@@ -321,7 +321,7 @@ void attend(const Context& context, std::span<const float> weights, ConstMatrix 
   require(heads.value_dim > 0, "attend: value_dim must be positive");
   check_scores(weights, heads, sequences);
   const Attention stage{.heads = {heads.query_heads, heads.kv_heads, 0, heads.value_dim}};
-  Call(context, {.v = v}, stage, sequences, y, 1, workspace)
+  AttentionCall(context, {.v = v}, stage, sequences, y, 1, workspace)
       .for_tasks([&](const AttentionTask& task, size_t first) {
         context.kernels().attention.attend(task, weights.data() + first);
       });

@@ -41,3 +41,6 @@ endif()
 foreach(folder ${folders})
   fuselet_test(${folder})
 endforeach()
+
+# Sanitizers take minutes to compile emulated vectors; they see the same kernels on real ones.
+target_compile_options(fuselet_portable PRIVATE -fno-sanitize=all)
