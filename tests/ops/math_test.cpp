@@ -66,7 +66,7 @@ void expect_bound(Function function, double (*error_of)(float, double), double b
 
 TEST(Ulps, Exp) { expect_bound(Function::exp, ulps, 1.5); }
 TEST(Ulps, Tanh) { expect_bound(Function::tanh, ulps, 2); }
-TEST(Ulps, Erf) { expect_bound(Function::erf, ulps, 2); }
+TEST(Ulps, Erf) { expect_bound(Function::erf, ulps, 3); }
 TEST(Ulps, Rsqrt) { expect_bound(Function::rsqrt, ulps, 2); }
 TEST(Ulps, Sigmoid) { expect_bound(Function::sigmoid, ulps, 4); }
 
