@@ -41,6 +41,7 @@ void lay_out(const Model& model, const Workload& workload, GraphProfile& profile
   const runtime::Program& program = model.compiled().program;
   const runtime::ArenaPlan plan = plan_of(model, workload);
   std::vector<std::string> names;
+  names.reserve(plan.leases.size());
   for (const runtime::Value& value : program.graph.values) names.push_back(value.name);
   for (const runtime::Node& node : program.graph.nodes) names.push_back("scratch of " + node.name);
   for (const ValueId value : program.carried) names.push_back("last token of " + names[value]);

@@ -1,4 +1,5 @@
-const linear = (low, high, from, to) => (value) => from + ((value - low) / (high - low)) * (to - from);
+const linear = (low, high, from, to) => (value) =>
+  from + ((value - low) / (high - low)) * (to - from);
 const logarithmic = (low, high, from, to) => (value) =>
   linear(Math.log(low), Math.log(high), from, to)(Math.log(value));
 const gridLine = (x1, y1, x2, y2, style = "grid") => svg("line", { x1, y1, x2, y2, class: style });
@@ -24,9 +25,12 @@ function roofline({ fused, unfused }, limits) {
   const roof = (name, rate, style) => {
     const start = Math.max(xs[0], ys[0] / rate);
     const [x1, y1, x2, y2] = [x(start), y(start * rate), x(peak / rate), y(peak)];
-    const caption = label(x1 + Math.hypot(x2 - x1, y2 - y1) - 8, y1 - 6, `${name} ${figure(rate)} GB/s`, "end");
-    caption.setAttribute("transform", `rotate(${(Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI} ${x1} ${y1})`);
-    return start < peak / rate && [svg("path", { d: `M${x1} ${y1}L${x2} ${y2}H${right}`, class: style }), caption];
+    const caption = label(x1 + Math.hypot(x2 - x1, y2 - y1) - 24, y1 - 6,
+      `${name} ${figure(rate)} GB/s`, "end");
+    caption.setAttribute("transform",
+      `rotate(${(Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI} ${x1} ${y1})`);
+    return start < peak / rate &&
+      [svg("path", { d: `M${x1} ${y1}L${x2} ${y2}H${right}`, class: style }), caption];
   };
   // Nodes often fall on one spot, so each number takes the nearest free place below its point.
   const point = (node) => [x(intensity(node)), y(gflops(node))];
@@ -34,23 +38,29 @@ function roofline({ fused, unfused }, limits) {
   const numbered = (node, i) => {
     const [cx, cy] = point(node);
     let spot;
-    for (let step = 0; !spot || taken.some(([a, b]) => Math.hypot(a - spot[0], b - spot[1]) < 14); step++) {
+    for (let step = 0; !spot || taken.some(([a, b]) => Math.hypot(a - spot[0], b - spot[1]) < 14);
+      step++) {
       const [reach, angle] = [22 + 6 * Math.floor(step / 5), [1.1, 1.6, 0.6, 2.1, 0.1][step % 5]];
       spot = [Math.min(right, cx + reach * Math.cos(angle)), cy + reach * Math.sin(angle)];
     }
     taken.push(spot);
-    return [[gridLine(cx, cy, ...spot, "leader"), svg("circle", { cx, cy, r: 5.5, class: `solid ${node.class}` }, nodeTooltip(node))],
+    return [[gridLine(cx, cy, ...spot, "leader"),
+      svg("circle", { cx, cy, r: 5.5, class: `solid ${node.class}` }, nodeTooltip(node))],
       label(spot[0], spot[1] + 4, `${i + 1}`, "middle", `callout ${node.class}`)];
   };
   const marks = fused.nodes.map((node, i) => shown(node) && numbered(node, i)).filter(Boolean);
   return canvas(506, 352, "Roofline plot",
-    xs.map((tick) => [gridLine(x(tick), top, x(tick), bottom), label(x(tick), bottom + 15, figure(tick), "middle")]),
-    ys.map((tick) => [gridLine(left, y(tick), right, y(tick)), label(left - 6, y(tick) + 4, figure(tick), "end")]),
+    xs.map((tick) => [gridLine(x(tick), top, x(tick), bottom),
+      label(x(tick), bottom + 15, figure(tick), "middle")]),
+    ys.map((tick) => [gridLine(left, y(tick), right, y(tick)),
+      label(left - 6, y(tick) + 4, figure(tick), "end")]),
     label((left + right) / 2, 348, "operations per byte", "middle"), label(0, 12, "GFLOP/s"),
-    roof("cache", limits.fastest_cache_gb_per_s, "roof dashed"), roof("memory", limits.memory_gb_per_s, "roof"),
+    roof("cache", limits.fastest_cache_gb_per_s, "roof dashed"),
+    roof("memory", limits.memory_gb_per_s, "roof"),
     label(right, y(peak) - 8, `float32 ${figure(peak)} GFLOP/s`, "end"),
     unfused.nodes.filter(shown).map((node) => svg("circle",
-      { cx: x(intensity(node)), cy: y(gflops(node)), r: 3.5, class: `hollow ${node.class}` }, nodeTooltip(node))),
+      { cx: x(intensity(node)), cy: y(gflops(node)), r: 3.5, class: `hollow ${node.class}` },
+        nodeTooltip(node))),
     marks.map(([point]) => point), marks.map(([, number]) => number));
 }
 
@@ -70,13 +80,16 @@ function arenaOverTime(result) {
       label(0, top - 7, `${side}: ${size(workspace_bytes)}`, "start", "title"),
       svg("rect", { x: 0, y: top, width: 506, height: bottom - top, class: "band" }),
       arena.map(({ name, offset, bytes, first, last, class: style }) => svg("rect", {
-        x: x(starts[first]), width: Math.max(0.4, x(starts[Math.min(last + 1, turn_ms.length)] - starts[first]) - 0.6),
-        y: y(offset + bytes), height: Math.max(0.4, y(0) - y(bytes) - 0.6), class: `buffer ${style}`,
+        x: x(starts[first]),
+        width: Math.max(0.4, x(starts[Math.min(last + 1, turn_ms.length)] - starts[first]) - 0.6),
+        y: y(offset + bytes), height: Math.max(0.4, y(0) - y(bytes) - 0.6),
+        class: `buffer ${style}`,
       }, tooltip(name, `${size(bytes)} at offset ${size(offset)}`))),
     ];
   });
   return canvas(506, 352, "The arena over time", panels,
-    label(0, 346, "0"), label(253, 346, "time", "middle"), label(506, 346, duration(longest), "end"));
+    label(0, 346, "0"), label(253, 346, "time", "middle"),
+    label(506, 346, duration(longest), "end"));
 }
 
 const tone = (result) => (result.within_noise ? "even" : result.speedup > 1 ? "good" : "bad");
@@ -87,6 +100,7 @@ function intervalPlot(result, results) {
   const x = logarithmic(Math.min(0.95, ...known.map((other) => other.speedup_low)),
     Math.max(1.1, ...known.map((other) => other.speedup_high)), 6, 214);
   return canvas(220, 20, result.verdict, gridLine(x(1), 0, x(1), 20, "edge"),
-    svg("g", { class: tone(result) }, gridLine(x(result.speedup_low), 10, x(result.speedup_high), 10, "hollow"),
+    svg("g", { class: tone(result) },
+      gridLine(x(result.speedup_low), 10, x(result.speedup_high), 10, "hollow"),
       svg("circle", { cx: x(result.speedup), cy: 10, r: 4.5, class: "solid" })));
 }

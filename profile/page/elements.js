@@ -13,7 +13,8 @@ const label = (x, y, text, anchor = "start", style = "") =>
   svg("text", { x, y, "text-anchor": anchor, class: style }, text);
 const tooltip = (...lines) => svg("title", {}, lines.filter(Boolean).join("\n"));
 const canvas = (width, height, description, ...children) =>
-  svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": description }, children);
+  svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": description },
+    children);
 const numberedDot = (x, y, number, style, ...children) => [
   svg("circle", { cx: x, cy: y, r: 9, class: `solid ${style}` }, children),
   label(x, y + 4, `${number}`, "middle", "number"),
@@ -32,6 +33,7 @@ function size(bytes) {
 }
 
 const gflops = (node) => node.modelled_flops / node.median_ms / 1e6;
+const ofLimit = (node) => `${percent(node.share_of_limit)} of the ${node.bound} limit`;
 const nodeTooltip = (node) =>
   tooltip(node.name + times(node.repeats), node.op, node.shape, node.place,
-    node.bound && `${duration(node.median_ms)}, ${percent(node.share_of_limit)} of the ${node.bound} limit`);
+    node.bound && `${duration(node.median_ms)}, ${ofLimit(node)}`);

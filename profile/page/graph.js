@@ -18,7 +18,8 @@ function placeRow(boxes, side, columns, y, height) {
 
 /** Ranks the nodes that one fused node replaced by their distance from its inputs. */
 function placeGroup(members, boxes, top) {
-  const inner = (i) => boxes[i].node.sources.filter((source) => source < i && members.includes(source));
+  const inner = (i) =>
+    boxes[i].node.sources.filter((source) => source < i && members.includes(source));
   const rows = [];
   for (const i of members) {
     boxes[i].rank = Math.max(-1, ...inner(i).map((source) => boxes[source].rank)) + 1;
@@ -52,17 +53,20 @@ function drawEdges(edges, boxes, side) {
     let d;
     if (back || blocked) {
       const [top, bottom] = [Math.min(from.y, to.y), Math.max(from.y, to.y)];
-      const beside = detours.filter((other) => other.back === back && other.top < bottom && other.bottom > top);
+      const beside = detours.filter((other) =>
+        other.back === back && other.top < bottom && other.bottom > top);
       let lane = 0;
       while (beside.some((other) => other.lane === lane)) lane++;
       detours.push({ back, top, bottom, lane });
       const sign = back ? 1 : -1;
       const x = (back ? side.right : side.left) + sign * (6 + 7 * lane);
-      d = `M${from.x} ${from.y + from.height} v6 H${x} V${to.y + to.height / 2} H${to.x + (sign * to.width) / 2}`;
+      d = `M${from.x} ${from.y + from.height} v6 H${x}
+        V${to.y + to.height / 2} H${to.x + (sign * to.width) / 2}`;
     } else {
       const x = to.x + Math.max(-to.width / 3, Math.min(to.width / 3, from.x - to.x));
       const bend = to.y - (PITCH - BOX);
-      d = `M${from.x} ${from.y + from.height} V${bend} C${from.x} ${to.y - 5} ${x} ${bend} ${x} ${to.y - 4} V${to.y}`;
+      d = `M${from.x} ${from.y + from.height} V${bend}
+        C${from.x} ${to.y - 5} ${x} ${bend} ${x} ${to.y - 4} V${to.y}`;
     }
     return svg("path", { d, class: back ? "edge dashed" : "edge", "marker-end": "url(#arrow)" });
   });
@@ -73,12 +77,15 @@ function drawBox({ node, name, x, y, width, height }) {
   const tail = (text) => (text.length > room ? `…${text.slice(1 - room)}` : text);
   const frame = { x: x - width / 2, y, width, height };
   if (!node) {
-    return [svg("rect", { ...frame, rx: PORT / 2, class: "port" }), label(x, y + 15, tail(name), "middle", "name")];
+    return [svg("rect", { ...frame, rx: PORT / 2, class: "port" }),
+      label(x, y + 15, tail(name), "middle", "name")];
   }
-  const lines = node.op.match(new RegExp(`\\S.{0,${Math.max(room, 1)}}(?=\\s|$)|\\S.{0,${Math.max(room, 1)}}`, "g"))
+  const run = `\\S.{0,${Math.max(room, 1)}}`;  // a line, which ends at a space if it can
+  const lines = node.op.match(new RegExp(`${run}(?=\\s|$)|${run}`, "g"))
     .slice(0, Math.floor((height - 20) / 14));
   const top = y + height / 2 - 7 * lines.length + 4;
-  return svg("g", { class: node.class }, nodeTooltip(node), svg("rect", { ...frame, rx: 6, class: "box" }),
+  return svg("g", { class: node.class }, nodeTooltip(node),
+    svg("rect", { ...frame, rx: 6, class: "box" }),
     label(x, top, tail(node.name + times(node.repeats)), "middle", "name"),
     lines.map((line, i) => label(x, top + 14 * (i + 1), line, "middle")));
 }
@@ -110,11 +117,13 @@ function graphPicture({ fused, unfused }) {
   });
   const bands = after.map(({ node, y, height }, i) => [
     node.origins.length > 1 &&
-      svg("rect", { x: 0, y: y - PAD, width: 1080, height: height + 2 * PAD, rx: 8, class: "band" }),
+      svg("rect", { x: 0, y: y - PAD, width: 1080, height: height + 2 * PAD, rx: 8,
+        class: "band" }),
     numberedDot(682, y + height / 2, i + 1, node.class),
   ]);
   return canvas(1080, y + PORT + 2, "The graph before and after fusion",
-    svg("marker", { id: "arrow", viewBox: "0 0 6 6", refX: 6, refY: 3, markerWidth: 6, markerHeight: 6, orient: "auto" },
+    svg("marker", { id: "arrow", viewBox: "0 0 6 6", refX: 6, refY: 3, markerWidth: 6,
+      markerHeight: 6, orient: "auto" },
       svg("path", { d: "M0 0L6 3L0 6z" })),
     bands, drawSide(before, BEFORE, "As written", y), drawSide(after, AFTER, "Fused", y));
 }

@@ -19,7 +19,8 @@ SMALL = ["--set=hidden=48", "--set=heads=3", "--set=ffn=64"]
 PROBE = """<script>
 const all = (selector) => [...document.querySelectorAll(selector)];
 const texts = (selector) => all(selector).map((element) => element.textContent);
-const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+const overlap = (a, b) =>
+  a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 const look = () => {
   const boxes = all("#graph .box").map((box) => box.getBoundingClientRect());
   return {
@@ -30,15 +31,19 @@ const look = () => {
     overlaps: boxes.filter((a) => boxes.some((b) => a !== b && overlap(a, b))).length,
     points: all("#roofline .callout").length, buffers: all("#arena .buffer").length,
     broken: /NaN|undefined|Infinity|\\[object/.test(all("main")[0].outerHTML),
-    too_wide: [document.documentElement, ...all("section")].some((e) => e.scrollWidth > e.clientWidth),
+    too_wide: [document.documentElement, ...all("section")]
+      .some((e) => e.scrollWidth > e.clientWidth),
     background: getComputedStyle(document.body).backgroundColor,
   };
 };
 const views = [look()];
 document.getElementById("theme").click();
-all("nav button")[0]?.click();
-views.push(look());
-document.body.replaceChildren(Object.assign(document.createElement("pre"), {textContent: JSON.stringify(views)}));
+for (let i = 0; i < Math.max(1, all("nav button").length); i++) {
+  all("nav button")[i]?.click();
+  views.push(look());
+}
+document.body.replaceChildren(
+  Object.assign(document.createElement("pre"), {textContent: JSON.stringify(views)}));
 </script>"""
 
 
@@ -49,7 +54,7 @@ def output_of(*command, **options):
 
 
 def open_page(folder, target, *options, dark=False):
-    """The JSON report, the page as it opens, and the page after its buttons were pressed."""
+    """The JSON report, the page as it opens, and each size of it in the other theme."""
     page = folder / "page.html"
     command = [FUSELET, "profile", target, "--seconds=0", "--json", "--html", page, *options]
     report = json.loads(output_of(*command).stdout)
@@ -89,7 +94,7 @@ def oddly_named(tmp_path):
 def test_a_sweep_shows_what_was_measured(tmp_path):
     layer = ROOT / "examples/llama_layer.yaml"
     sizes = ["--tokens=1,16,1024", "--memory=16", "--decode=2", "--ablate"]
-    report, opened, pressed = open_page(tmp_path, layer, *SMALL, *sizes)
+    report, opened, pressed, _, too_large, _ = open_page(tmp_path, layer, *SMALL, *sizes)
     fused, unfused = report["fused"]["nodes"], report["unfused"]["nodes"]
     assert opened["sections"] == [
         "classes",
@@ -107,6 +112,7 @@ def test_a_sweep_shows_what_was_measured(tmp_path):
     assert opened["buffers"] > len(unfused)
     assert ["does not fit" in row for row in opened["sweep"]] == [False, False, True, False]
     assert opened["subtitle"].startswith("2 tokens one at a time")
+    assert too_large["subtitle"].startswith("1024 tokens") and len(too_large["cards"]) == 3
     assert pressed["subtitle"].startswith("1 token ")
     assert (is_dark(opened), is_dark(pressed)) == (False, True)
 
