@@ -72,7 +72,7 @@ Yaml::Ptr with_ancestors(const Yaml::Ptr& document, size_t depth) {
 
 /// Empty if the family has no such part.
 const Yaml& part(const Yaml& parent, std::string_view key) {
-  static const Yaml kNothing;
+  static const Yaml kNothing{.file = std::make_shared<std::string>()};
   const Yaml* found = parent.find(key);
   return found != nullptr ? *found : kNothing;
 }
@@ -91,13 +91,27 @@ std::vector<std::string> names_in(const Yaml& parent, std::string_view key) {
 
 size_t no_features(const std::string& /*input*/) { fail("features() has no meaning here"); }
 
-/// So that a mistake is laid to the key, and not to some expression that uses it.
-void require_same_type(const Param& value, const Param& fallback) {
-  if (value.is_null()) return;
-  if (fallback.is_flag()) value.flag();
-  if (fallback.is_number()) value.number();
-  if (fallback == "required") value.number();
-  if (fallback.is_text() && fallback != "required") value.text();
+/// The value of one key of `config`. Its type is checked here, so that a mistake is laid to the key
+/// and not to some expression that uses it.
+Param configured(const std::string& name, const Yaml& spec, const Params& given) {
+  Scope::Doubts doubts;
+  const auto read = [&](const Yaml& source) {
+    return at(source.place(), [&] { return Scope(doubts, no_features).value(source); });
+  };
+  const bool detailed = spec.kind == Yaml::Kind::map;
+  if (detailed) spec.allow_only({"default", "nullable"}, "a key of 'config'");
+  const Param fallback = read(detailed ? part(spec, "default") : spec);
+  const bool nullable = fallback.is_null() || read(part(spec, "nullable")) == true;
+
+  const Param value = given.contains(name) ? given.at(name) : fallback;
+  require(value.is_null() ? nullable : value != "required", "{} is missing or null", name);
+  about(name, [&] {
+    if (value.is_null()) return;
+    if (fallback.is_flag()) value.flag();
+    if (fallback.is_number() || fallback == "required") value.number();
+    if (fallback.is_text() && fallback != "required") value.text();
+  });
+  return value;
 }
 
 /// A list stands for its items, and a mapping for its keys.
@@ -184,17 +198,7 @@ Params Family::settle(const Param& config, const Params& overrides) const {
   Scope scope(doubts, no_features);
   for (const auto& [key, source] : entries(*document_, "config")) {
     const std::string& name = key->scalar;
-    const Param fallback = at(source->place(), [&, &source = source] {
-      return Scope(doubts, no_features).value(*source);
-    });
-    const Param value = given.contains(name) ? given[name] : fallback;
-    require(fallback != "required" || overrides.contains(name) ||
-                (value != fallback && !value.is_null()),
-            "{} is missing", name);
-    about(name, [&] {
-      if (value != fallback) require_same_type(value, fallback);
-    });
-    scope.set(name, value);
+    scope.set(name, overrides.contains(name) ? Param() : configured(name, *source, given));
   }
   for (const auto& [key, source] : entries(*document_, "params"))
     scope.define(key->scalar, *source);

@@ -15,7 +15,7 @@ config:
   rope_parameters: null   # transformers 5 keeps all of rope here, and 4 in the keys below
   rope_scaling: null
   rope_theta: 10000
-  partial_rotary_factor: 1
+  partial_rotary_factor: null
   original_max_position_embeddings: null
 supported:
   hidden_act: activations
@@ -32,7 +32,7 @@ params:
   rope: rope_scaling if len(rope_scaling ?? []) > 0 else rope_parameters
   rope_type: rope.rope_type ?? rope.type ?? 'default'
   theta: rope.rope_theta ?? rope_theta
-  partial_rotary: rope.partial_rotary_factor ?? partial_rotary_factor
+  partial_rotary: rope.partial_rotary_factor ?? partial_rotary_factor ?? 1
   rotary_dim: floor(head_size * partial_rotary)
   trained_length: original_max_position_embeddings ?? rope.original_max_position_embeddings
                   ?? max_position_embeddings

@@ -2,16 +2,16 @@
 # and a window on every other layer.
 extends: _decoder
 config:
-  num_key_value_heads: 4
-  head_dim: 256
+  num_key_value_heads: {default: 4, nullable: true}
+  head_dim: {default: 256, nullable: true}
   max_position_embeddings: 8192
-  hidden_activation: gelu_pytorch_tanh
+  hidden_activation: {default: gelu_pytorch_tanh, nullable: true}
   tie_word_embeddings: true
   attention_bias: false
   query_pre_attn_scalar: 256
-  attn_logit_softcapping: 50
-  final_logit_softcapping: 30
-  sliding_window: 4096
+  attn_logit_softcapping: {default: 50, nullable: true}
+  final_logit_softcapping: {default: 30, nullable: true}
+  sliding_window: {default: 4096, nullable: true}
   layer_types: null
 supported:
   hidden_activation: activations

@@ -11,7 +11,7 @@ config:
   max_position_embeddings: 131072
   attn_logit_softcapping: null
   final_logit_softcapping: null
-  sliding_window_pattern: 6
+  sliding_window_pattern: {default: 6, nullable: true}
   rope_theta: 1000000
   rope_local_base_freq: 10000
 supported:

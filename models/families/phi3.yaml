@@ -2,7 +2,7 @@
 extends: _decoder
 config:
   max_position_embeddings: 4096
-  original_max_position_embeddings: 4096
+  original_max_position_embeddings: {default: 4096, nullable: true}
   rms_norm_eps: 1e-5
   sliding_window: null
 supported:

@@ -1,7 +1,7 @@
 # Qwen2 with a norm on each head of Q and K in place of the biases.
 extends: qwen2
 config:
-  head_dim: 128
+  head_dim: {default: 128, nullable: true}
   attention_bias: false
 blocks:
   layer:

@@ -86,6 +86,7 @@ TEST(Families, WhatIsNotImplementedIsRefusedByName) {
       {"llama", "{", R"({"partial_rotary_factor": 0.5,)", "partial_rotary is 0.5"},
       {"llama", "{", R"({"num_local_experts": 8,)", "num_local_experts is 8"},
       {"llama", "\"hidden_size\": 16", R"("hidden_size": "16")", "hidden_size: expected a number"},
+      {"llama", "0.01", "null", "rms_norm_eps is missing or null"},
       {"llama", "hidden_size", "width", "config.json: hidden_size is missing"},
       {"llama", "\"hidden_size\": 16", "\"hidden_size\": 32", "is [37, 16], but the graph needs"},
       {"llama", "layers\": 2", "layers\": 3", "no weight 'layers.2.input_layernorm.weight'"},
@@ -116,11 +117,41 @@ TEST(Families, AWrongPathSaysWhatToGive) {
   EXPECT_REFUSED(load(folder.path()), "there is no model.safetensors");
 }
 
+TEST(Families, NullIsNotTheSameAsAbsent) {
+  const auto window = [](const std::string& setting) {
+    const LoadOptions longer{.params = {{"max_position_embeddings", 5000}}};
+    const Model model = load_edited("mistral", "\"sliding_window\": 5", setting, longer);
+    Session session(model);
+    const Arrays ids = model.random_inputs(4200);
+    Arrays logits = session.allocate_outputs(ids, {.last_only = true});
+    session.step(ids, logits, {.last_only = true});
+    return logits.at("logits").values;
+  };
+  const auto absent = window(R"("other": 0)");
+  EXPECT_EQ(absent, window(R"("sliding_window": 4096)"));
+  EXPECT_NE(absent, window(R"("sliding_window": null)"));
+}
+
 TEST(Families, ParamsReplaceKeysOfTheConfiguration) {
   Fixture("mistral").expect_match(
       load_edited("mistral", "window\": 5", "window\": 9", {.params = {{"sliding_window", "5"}}}));
   EXPECT_REFUSED(load(Fixture("mistral").folder, {.params = {{"sliding_windw", 5}}}),
                  "did you mean 'sliding_window'");
+}
+
+TEST(Families, TheOneThatTheManualWritesMatchesTransformers) {
+  constexpr std::string_view kFence = "```yaml\n";
+  const std::string page = read_file("docs/families.md");
+  std::string text;
+  for (size_t start = 0; (start = page.find(kFence, start)) != std::string::npos;) {
+    start += kFence.size();
+    text += page.substr(start, page.find("```", start) - start);
+  }
+  const TemporaryFolder folder;
+  const LoadOptions options{.family = folder.write("granite.yaml", text)};
+  const Fixture fixture("granite");
+  fixture.expect_match(load(fixture.folder, options));
+  fixture.expect_match(load(fixture.folder / "model.gguf", options));
 }
 
 TEST(Families, AUsersFileRunsWithoutARebuild) {
