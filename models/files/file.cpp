@@ -62,18 +62,26 @@ void MappedFile::release(std::string_view part) const {
   madvise(const_cast<char*>(bytes_.data()) + first, end - first, MADV_DONTNEED);
 }
 
-std::string read_file(const std::filesystem::path& path, size_t most_bytes) {
+void read_in_parts(const std::filesystem::path& path,
+                   const std::function<void(std::string_view part)>& take) {
   const InputFile file(path, 0);
-  std::string text;
   std::array<char, 1 << 16> buffer;
   while (const ssize_t count = read(file.descriptor(), buffer.data(), buffer.size())) {
     file.check(count > 0 || errno == EINTR);
-    text.append(buffer.data(), std::max<ssize_t>(count, 0));
-    if (text.size() > most_bytes) {
-      at(path.string(), [&] { refuse_lookalikes(text); });
-      file.refuse(fmt::format("it is larger than the limit of {}", bytes_text(double(most_bytes))));
-    }
+    if (count > 0) take({buffer.data(), size_t(count)});
   }
+}
+
+std::string read_file(const std::filesystem::path& path, size_t most_bytes) {
+  std::string text;
+  std::error_code no_size;
+  if (const size_t size = file_size(path, no_size); size <= most_bytes) text.reserve(size);
+  read_in_parts(path, [&](std::string_view part) {
+    if (text.append(part).size() <= most_bytes) return;
+    at(path.string(), [&] { refuse_lookalikes(text); });
+    throw LocatedError(fmt::format("{}: cannot be read: it is larger than the limit of {}",
+                                   path.string(), bytes_text(double(most_bytes))));
+  });
   return text;
 }
 

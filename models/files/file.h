@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 
 namespace fuselet::models {
@@ -21,6 +22,9 @@ class MappedFile {
   std::string_view bytes_;
 };
 
+/// Hands over a file or a pipe a part at a time.
+void read_in_parts(const std::filesystem::path& path,
+                   const std::function<void(std::string_view part)>& take);
 /// All of a file or a pipe, which is refused if it is longer than `most_bytes`.
 std::string read_file(const std::filesystem::path& path, size_t most_bytes);
 
