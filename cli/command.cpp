@@ -29,7 +29,7 @@ std::vector<Option> TargetOptions::with(const std::vector<Option>& own) {
        {"--no-fuse", "", &no_fuse_, "Apply no fusion rule"},
        {"--disable-rule", "NAME", &options_.disabled_rules,
         "Turn one fusion rule off; may be repeated"},
-       {"--seed", "N", &seed_, "Of all that is random"},
+       {"--seed", "N", &seed, "Of all that is random"},
        {"--json", "", &json, "Print one JSON object"}});
   return all;
 }
@@ -39,7 +39,7 @@ LoadOptions TargetOptions::load_options() const {
   options.weights = weights_;
   options.family = family_;
   options.fuse = !no_fuse_;
-  options.seed = seed_;
+  options.seed = seed.value_or(0);
   for (const std::string& setting : settings_) {
     const auto [name, value] = split_assignment("--set", setting);
     options.params[name] = value;

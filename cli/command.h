@@ -17,7 +17,8 @@ struct Option {
   /// What the help calls its value.
   std::string value;
   std::variant<bool*, size_t*, double*, std::string*, std::vector<std::string>*,
-               std::vector<size_t>*, std::optional<size_t>*, std::optional<double>*>
+               std::vector<size_t>*, std::optional<size_t>*, std::optional<double>*,
+               std::optional<std::string>*>
       into;
   std::string help;
   bool required = false;
@@ -44,6 +45,7 @@ class TargetOptions {
   void note_random_weights() const;
 
   bool json = false;
+  std::optional<size_t> seed;
 
  private:
   std::string target_;
@@ -51,7 +53,6 @@ class TargetOptions {
   std::string family_;
   std::vector<std::string> settings_;
   bool no_fuse_ = false;
-  size_t seed_ = 0;
   LoadOptions options_;
 };
 
@@ -104,6 +105,10 @@ Command explain_command();
 Command profile_command();
 Command check_command();
 Command bench_command();
+Command tokenize_command();
+Command generate_command();
+Command embed_command();
+Command perplexity_command();
 Command info_command();
 
 }  // namespace fuselet::cli

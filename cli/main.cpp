@@ -32,6 +32,10 @@ void add_option(CLI::App& app, const Option& option) {
   const Overloaded add{
       [&](bool* into) { return app.add_flag(option.name, *into, option.help); },
       [&](std::string* into) { return app.add_option(option.name, *into, option.help); },
+      [&](std::optional<std::string>* into) {
+        return app.add_option_function<std::string>(
+            option.name, [into](const std::string& text) { *into = text; }, option.help);
+      },
       [&](std::vector<std::string>* into) {
         return app.add_option(option.name, *into, option.help)->allow_extra_args(false);
       },
@@ -51,8 +55,10 @@ void add_option(CLI::App& app, const Option& option) {
 }
 
 int run(int argc, char** argv) {
-  const std::vector commands{run_command(),   explain_command(), profile_command(),
-                             check_command(), bench_command(),   info_command()};
+  const std::vector commands{run_command(),      explain_command(), profile_command(),
+                             check_command(),    bench_command(),   tokenize_command(),
+                             generate_command(), embed_command(),   perplexity_command(),
+                             info_command()};
   CLI::App app("Runs transformer blocks and models on CPUs, fused.", "fuselet");
   app.set_version_flag("--version", FUSELET_VERSION);
   app.require_subcommand(1);

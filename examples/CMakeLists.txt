@@ -10,3 +10,7 @@ foreach(example llama_layer profile_fusion run_block)
   target_link_libraries(${example} PRIVATE fuselet::fuselet)
   add_test(NAME example.${example} COMMAND ${example} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+# It needs a model, so tests/real runs it.
+add_executable(generate generate.cpp)
+target_link_libraries(generate PRIVATE fuselet::fuselet)

@@ -32,3 +32,4 @@ find_package(yaml-cpp 0.7 REQUIRED)
 target_link_libraries(fuselet_models PUBLIC fuselet_fusion PRIVATE
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
   $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+add_subdirectory(text)

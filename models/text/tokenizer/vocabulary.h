@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace fuselet::text {
+
+inline constexpr int32_t kNoToken = -1;
+
+/// Tokens by id and by text. The texts lie end to end, so that loading allocates nothing for each.
+class Vocabulary {
+ public:
+  static constexpr size_t kMostTokens = size_t{1} << 22;
+
+  void add(std::string_view token, size_t id);
+  /// Lets `find` see the tokens that were added so far.
+  void index();
+
+  /// One more than the highest id.
+  size_t size() const { return places_.size(); }
+  /// Empty for an id that no token has.
+  std::string_view operator[](size_t id) const {
+    return {texts_.data() + places_[id].offset, places_[id].size};
+  }
+  /// Or kNoToken.
+  int32_t find(std::string_view token) const;
+  /// Or an error.
+  int32_t at(std::string_view token) const;
+
+  /// Where a token starts among all the texts: a key for data about each of its bytes.
+  size_t offset(size_t id) const { return places_[id].offset; }
+  size_t text_bytes() const { return texts_.size(); }
+  size_t longest() const { return longest_; }
+
+ private:
+  struct Place {
+    uint32_t offset = 0;
+    uint32_t size = 0;
+  };
+  struct Slot {
+    uint32_t hash = 0;
+    int32_t id = kNoToken;
+  };
+  size_t slot_of(std::string_view token, uint32_t hash) const;
+
+  std::string texts_;
+  std::vector<Place> places_;
+  std::vector<Slot> slots_{1};
+  size_t longest_ = 0;
+};
+
+}  // namespace fuselet::text
