@@ -12,7 +12,7 @@ TABLES: dict[str, Callable[[Venue], Iterable[Row]]] = {
     "Single operators": operators.rows,
     "Decoders, weights as stored": decoders.stored_rows,
     "Decoders, quantised": decoders.quantised_rows,
-    "Decoders, quantised: KL divergence from float32": divergence.rows,
+    "KL divergence from float32": divergence.rows,
     "Speculative decoding": speculation.rows,
     "An encoder": encoders.rows,
 }
