@@ -26,14 +26,14 @@ class AttentionData {
                    .mask = {.causal = true}},
         q_(size.queries, size.heads * size.head_dim),
         k_(size.queries, size.kv_heads * size.head_dim),
-        v_(k_.rows, k_.width, DType::f32, 2),
-        y_(q_.rows, q_.width),
+        v_(k_->rows, k_->width, DType::f32, 2),
+        y_(q_->rows, q_->width),
         sequence_{size.queries, size.queries, size.depth, size.depth > 0 ? &cache_ : nullptr} {
     if (size.depth == 0) return;
     const Context context;
-    const Values past(size.depth, k_.width);
-    const Values queries(size.depth, q_.width);
-    const Values results(size.depth, q_.width);
+    const Values past(size.depth, k_->width);
+    const Values queries(size.depth, q_->width);
+    const Values results(size.depth, q_->width);
     const std::array all{ops::Sequence{size.depth, size.depth, 0, &cache_}};
     ops::attention(context, {queries, past, past}, attention_, all, results,
                    workspace(context, all));
@@ -49,7 +49,7 @@ class AttentionData {
     const ops::Sequences one(&sequence_, 1);
     const ops::Heads& heads = attention_.heads;
     scores_.resize(ops::score_count(heads.query_heads, one));
-    const ops::Matrix rows(scores_.data(), scores_.size() / k_.rows, k_.rows);
+    const ops::Matrix rows(scores_.data(), scores_.size() / k_->rows, k_->rows);
     ops::scores(context, q_, k_, heads, one, scores_, workspace(context, one));
     ops::apply(context, rows, {ops::Function::scale, attention_.scale}, rows);
     ops::mask_scores(context, scores_, attention_, {}, one, scores_, workspace(context, one));

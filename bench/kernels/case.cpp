@@ -23,7 +23,7 @@ ops::ContextOptions parse_options(std::span<char* const> arguments) {
     const std::string_view name = arguments[i];
     require((name == "--threads" || name == "--isa") && i + 1 < arguments.size(),
             "expected --threads N or --isa NAME, not '{}'", name);
-    const std::string_view value = arguments[i + 1];
+    const std::string value = arguments[i + 1];
     if (name == "--isa") {
       options.isa = value;
       continue;
@@ -35,17 +35,15 @@ ops::ContextOptions parse_options(std::span<char* const> arguments) {
   return options;
 }
 
-Values::Values(size_t row_count, size_t row_width, DType type, float bound)
-    : ops::Matrix(nullptr, type, row_count, row_width, row_width),
-      memory_(row_count * row_width * size_of(type)) {
-  data = memory_.data();
+Values::Values(size_t rows, size_t width, DType dtype, float bound)
+    : memory_(rows * width * size_of(dtype)), matrix_(memory_.data(), dtype, rows, width, width) {
   const ops::Context context({.threads = 1});
   std::minstd_rand random(rows + width);
   std::uniform_real_distribution<float> uniform(-bound, bound);
   std::vector<float> values(width);
   for (size_t i = 0; i < rows; ++i) {
     std::ranges::generate(values, [&] { return uniform(random); });
-    ops::copy(context, {values.data(), 1, width}, take_rows(i, 1));
+    ops::copy(context, {values.data(), 1, width}, matrix_.take_rows(i, 1));
   }
 }
 

@@ -39,14 +39,19 @@ Cases all_cases();
 ops::ContextOptions parse_options(std::span<char* const> arguments);
 
 /// A matrix of seeded values between −`bound` and `bound`. Copies share the memory.
-class Values : public ops::Matrix {
+class Values {
  public:
-  Values(size_t row_count, size_t row_width, DType type = DType::f32, float bound = 1);
+  Values(size_t rows, size_t width, DType dtype = DType::f32, float bound = 1);
+
+  operator ops::Matrix() const { return matrix_; }
+  operator ops::ConstMatrix() const { return matrix_; }
+  const ops::Matrix* operator->() const { return &matrix_; }
   /// Of f32 values only.
-  std::span<float> flat() const { return {row(0), rows * width}; }
+  std::span<float> flat() const { return {matrix_.row(0), matrix_.rows * matrix_.width}; }
 
  private:
   ops::Buffer memory_;
+  ops::Matrix matrix_;
 };
 
 /// A workspace that grows to what is asked of it.

@@ -55,7 +55,7 @@ struct LinearData {
                const std::optional<ops::Norm>& prologue = {}) {
     const ops::Segment segment{.projection = {&weight, steps}, .y = y};
     const ops::Linear linear{.norm = prologue, .segments = {&segment, 1}};
-    ops::linear(context, input, linear, scratch(ops::linear_workspace(context, x.rows, linear)));
+    ops::linear(context, input, linear, scratch(ops::linear_workspace(context, x->rows, linear)));
   }
 };
 using LinearCall = void (*)(const Context&, LinearData&);

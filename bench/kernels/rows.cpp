@@ -41,8 +41,8 @@ struct RowData {
 
   ops::Norm norm(bool centred) const {
     return {.centred = centred,
-            .gain = gain.flat().first(x.width),
-            .bias = gain.flat().last(centred ? x.width : 0)};
+            .gain = gain.flat().first(x->width),
+            .bias = gain.flat().last(centred ? x->width : 0)};
   }
 };
 using RowCall = std::function<void(const Context&, const RowData&)>;
@@ -95,7 +95,7 @@ RowOperator binary(std::string name, ops::Binary kind) {
 
 /// The result's memory, seen as another matrix.
 ops::Matrix reshaped(const Values& y, DType dtype, size_t rows, size_t width) {
-  return {y.data, dtype, rows, width, width};
+  return {y->data, dtype, rows, width, width};
 }
 
 void add_reductions(Cases& cases) {
@@ -116,7 +116,7 @@ void add_reductions(Cases& cases) {
     for (const DType dtype : {DType::bf16, DType::f16}) add(cases, op, kFew, dtype);
   }
   const auto mean = [](const Context& /*context*/, const RowData& data) {
-    ops::pool(data.x, ops::Pooling::mean, data.y.take_rows(0, 1));
+    ops::pool(data.x, ops::Pooling::mean, data.y->take_rows(0, 1));
   };
   add(cases, {"mean_pool", mean, 1}, kFew);
 }
@@ -137,18 +137,18 @@ void add_elementwise(Cases& cases) {
 
 void add_layouts(Cases& cases) {
   const auto transpose = [](const Context& context, const RowData& data) {
-    ops::transpose(context, data.x, reshaped(data.y, data.x.dtype, data.x.width, data.x.rows));
+    ops::transpose(context, data.x, reshaped(data.y, data.x->dtype, data.x->width, data.x->rows));
   };
   for (const DType dtype : {DType::f32, DType::bf16}) {
     add(cases, {"transpose", transpose}, kFew, dtype);
   }
   for (const DType half : {DType::bf16, DType::f16}) {
     const auto narrow = [=](const Context& context, const RowData& data) {
-      ops::copy(context, data.x, reshaped(data.y, half, data.x.rows, data.x.width));
+      ops::copy(context, data.x, reshaped(data.y, half, data.x->rows, data.x->width));
     };
     add(cases, {fmt::format("to_{}", name_of(half)), narrow, 1.5}, kFew);
     const auto widen = [=](const Context& context, const RowData& data) {
-      ops::copy(context, reshaped(data.x, half, data.x.rows, data.x.width), data.y);
+      ops::copy(context, reshaped(data.x, half, data.x->rows, data.x->width), data.y);
     };
     add(cases, {fmt::format("from_{}", name_of(half)), widen, 1.5}, kFew);
   }
