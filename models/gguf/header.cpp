@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "runtime/messages.h"
 
@@ -53,7 +52,7 @@ class GgufReader {
   template <class T>
   T number() {
     T value{};
-    std::memcpy(&value, take(sizeof(T)).data(), sizeof(T));
+    take(sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
     return value;
   }
 
@@ -188,11 +187,11 @@ GgufHeader parse_gguf(std::string_view file) {
   GgufHeader header;
   for (size_t i = 0; i < keys; ++i) {
     const std::string key(reader.text());
-    const char* start = reader.rest().data();
+    const std::string_view rest = reader.rest();
     about(fmt::format("the key '{:.100}'", key), [&] {
       reader.tagged(false);
-      require(header.metadata.emplace(key, std::string_view(start, reader.rest().data())).second,
-              "it appears twice");
+      const std::string_view value = rest.substr(0, rest.size() - reader.rest().size());
+      require(header.metadata.emplace(key, value).second, "it appears twice");
     });
   }
   const size_t alignment = about("general.alignment", [&] {

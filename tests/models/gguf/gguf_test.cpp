@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "models/gguf/file.h"
 #include "tests/models/fixtures/fixture.h"
 
