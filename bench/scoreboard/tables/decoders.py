@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
@@ -93,29 +93,29 @@ def _startup_rows(venue: Venue, table: str, form: str) -> Iterator[Row]:
     def start(name: str, _round: int) -> Any:
         if name == LLAMA_CPP.name:
             venue.entered.add(LLAMA_CPP)
-            file = LLAMA_1B.gguf(LLAMA_1B.stored if form == "stored" else form)
-            arguments = [name, file, venue.fuselet.threads]
+            arguments = [name, LLAMA_1B.gguf(form), venue.fuselet.threads]
         else:
             options = ["--prompt", PROMPT, "--max-tokens", 1, "--temperature", 0]
             arguments = venue.fuselet.command("generate", *LLAMA_1B.target(form), *options)
         return json.loads(output_of(sys.executable, "-m", "scoreboard.decoder.startup", *arguments))
 
-    def reading(name: str, key: str) -> Callable[[int], float]:
-        start(name, -1)  # Brings the file into the page cache.
-        return lambda number: float(start(name, number)[key])
+    # Of 16-bit weights llama.cpp holds the mapped file and no more, so there the budget is the bar.
+    names = ["fuselet"] if form == "stored" else ["fuselet", LLAMA_CPP.name]
 
-    def both(key: str) -> list[Contestant]:
-        return [Contestant(name, reading(name, key)) for name in ("fuselet", LLAMA_CPP.name)]
+    def reading(name: str, key: str) -> Contestant:
+        start(name, -1)  # Brings the file into the page cache.
+        return Contestant(name, lambda number: float(start(name, number)[key]))
+
+    def readings(key: str) -> list[Contestant]:
+        return [reading(name, key) for name in names]
 
     def memory() -> list[Contestant]:
         allowed = MEMORY_ALLOWANCE * LLAMA_1B.weight_bytes(form) / 2**20
-        ours, llama_cpp = both("mib")
         budget = Contestant(f"for the weights + {MEMORY_ALLOWANCE - 1:.0%}", lambda _: allowed)
-        # Of 16-bit weights llama.cpp holds the mapped file and no more: there the budget is the bar.
-        return [ours, budget] if form == "stored" else [ours, llama_cpp, budget]
+        return [*readings("mib"), budget]
 
     if form != "stored":
-        yield Row(f"{table}/L/{form}/first-token", MILLISECONDS, 1.0, partial(both, "ms"))
+        yield Row(f"{table}/L/{form}/first-token", MILLISECONDS, 1.0, partial(readings, "ms"))
     yield Row(f"{table}/L/{form}/peak-memory", MEBIBYTES, 1.0, memory)
 
 
