@@ -155,7 +155,9 @@ void Executor::run_nodes(size_t first, size_t end, const Batch& batch, Observer*
                       .sequences = sequences_};
     if (observer != nullptr) observer->before(i);
     try {
-      program_.kernels[i].run(frame);
+      // Empty operands may have no address.
+      const auto empty = [](const ops::Matrix& y) { return y.rows * y.width == 0; };
+      if (!std::ranges::all_of(frame.outputs, empty)) program_.kernels[i].run(frame);
     } catch (const Error& error) {
       throw LocatedError(fmt::format("{}: {}", node.label(), error.what()));
     }

@@ -117,7 +117,8 @@ struct Tail {
       return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
     } else {
       T buffer[kLanes] = {};
-      std::memcpy(buffer, from, count * sizeof(T));
+      // As bytes, since weights in a file need not be aligned.
+      std::memcpy(buffer, static_cast<const void*>(from), count * sizeof(T));
       return FUSELET_ISA::load(buffer);
     }
   }
@@ -128,7 +129,7 @@ struct Tail {
     } else {
       T buffer[kLanes];
       FUSELET_ISA::store(v, buffer);
-      std::memcpy(to, buffer, count * sizeof(T));
+      std::memcpy(static_cast<void*>(to), buffer, count * sizeof(T));
     }
   }
   /// Replaces the lanes past the end.
