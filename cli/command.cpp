@@ -23,6 +23,7 @@ std::vector<Option> TargetOptions::with(const std::vector<Option>& own) {
        {"--family", "F", &family_, "A family file to run a model with; default: the built-in one"},
        {"--prefix", "P", &options_.prefix, "Put before every weight name, as in model.layers.0."},
        {"--set", "NAME=VALUE", &settings_, "Replace a param; may be repeated"},
+       {"--quantize", "q8|q4", &options_.quantize, "Round the weights to 8 or 4 bits as they load"},
        {"--threads", "N", &options_.threads, "Default: every CPU that the process may use"},
        {"--isa", "NAME", &options_.isa,
         "An instruction set from 'fuselet info'; default: the best"},

@@ -3,6 +3,7 @@
 #include "models/boundary.h"
 #include "models/checkpoint/checkpoint.h"
 #include "models/checkpoint/hub.h"
+#include "models/quantize.h"
 #include "models/weights/random.h"
 #include "models/weights/safetensors.h"
 #include "models/yaml/block.h"
@@ -83,7 +84,7 @@ Loader::Loader(const Target& target, const LoadOptions& options)
       context_(defaults_),
       blueprint_(read_blueprint(target, options)),
       disabled_(options.fuse ? options.disabled_rules : fusion::rule_names()),
-      store_(*blueprint_.weights, context_) {}
+      store_(*blueprint_.weights, context_, choose_formats(blueprint_.graph, options.quantize)) {}
 
 Model Loader::compile(std::span<const std::string> disabled_rules) {
   fusion::Fused fused = fusion::fuse(blueprint_.graph, disabled_rules);

@@ -21,6 +21,7 @@ namespace fuselet::ops {
 namespace portable { extern const Kernels kKernels; }
 namespace avx2 { extern const Kernels kKernels; }
 namespace avx512 { extern const Kernels kKernels; }
+namespace neondot { extern const Kernels kKernels; }
 namespace neon { extern const Kernels kKernels; }
 // clang-format on
 
@@ -32,13 +33,17 @@ std::vector<const Kernels*> runnable_kernels() {
 #define HAS(feature) (__builtin_cpu_supports(feature) != 0)
   if (HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2")) {
     worst_first.push_back(&avx2::kKernels);
-    if (HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl")) {
+    if (HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") &&
+        HAS("avx512vnni")) {
       worst_first.push_back(&avx512::kKernels);
     }
   }
 #undef HAS
 #elif defined(__aarch64__)
   worst_first.push_back(&neon::kKernels);
+#ifdef __linux__
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) worst_first.push_back(&neondot::kKernels);
+#endif
 #endif
   return {worst_first.rbegin(), worst_first.rend()};
 }

@@ -13,7 +13,7 @@ namespace {
 
 /// A tile must hold whole panels, and whole heads for the steps that work on heads.
 size_t column_unit(const Segment& segment) {
-  size_t unit = kPanel;
+  size_t unit = is_quantized(segment.projection.weight->format()) ? 2 * kPanel : kPanel;
   for (const Projection& projection : {segment.projection, segment.gate}) {
     for (const Step& step : projection.epilogue) {
       if (const auto* rope = std::get_if<Rope>(&step)) unit = std::lcm(unit, rope->head_dim);
@@ -28,13 +28,35 @@ size_t units_per_tile(const Context& context, size_t unit) {
   return ceil_div(context.tuning().tile_panels * kPanel, unit);
 }
 
-/// Packed rows should stay in L2, but too few of them would make the weights' trip from memory
-/// the bound.
-size_t most_block_rows(const Context& context, size_t inputs) {
-  if (context.tuning().block_rows != 0) return context.tuning().block_rows;
-  const size_t fit = this_cpu().l2_bytes / 2 / (inputs * sizeof(float));
-  return round_up(std::clamp<size_t>(fit, 128, 256), context.kernels().tile_rows);
-}
+/// The forms in which the weights want their input.
+struct Packing {
+  size_t inputs = 0;
+  bool floats = false;
+  bool blocks = false;
+
+  explicit Packing(const Linear& linear) {
+    require(!linear.segments.empty(), "linear: there is no segment");
+    for (const Segment& segment : linear.segments) {
+      require(segment.projection.weight != nullptr, "linear: a segment has no weight");
+      inputs = segment.projection.weight->inputs();
+      for (const PackedWeight* weight : {segment.projection.weight, segment.gate.weight}) {
+        if (weight != nullptr) (is_quantized(weight->format()) ? blocks : floats) = true;
+      }
+    }
+  }
+
+  size_t row_floats() const { return floats ? ceil_div(inputs, kRun) * kRunStride : 0; }
+  size_t row_blocks() const { return blocks ? ceil_div(inputs, kBlock) : 0; }
+
+  /// Packed rows should stay in L2, but too few of them would make the weights' trip from memory
+  /// the bound.
+  size_t most_rows(const Context& context) const {
+    if (context.tuning().block_rows != 0) return context.tuning().block_rows;
+    const size_t row_bytes = row_floats() * sizeof(float) + row_blocks() * sizeof(ActivationBlock);
+    const size_t fit = this_cpu().l2_bytes / 2 / row_bytes;
+    return round_up(std::clamp<size_t>(fit, floats ? 128 : 48, 256), context.kernels().tile_rows);
+  }
+};
 
 /// How one segment's columns are dealt into tiles.
 struct Columns {
@@ -47,6 +69,7 @@ struct Columns {
 struct alignas(kAlignment) Scratch {
   size_t packed_block;
   float* packed;
+  ActivationBlock* blocks;
   float* tile;
   float* gate;
 };
@@ -55,23 +78,27 @@ struct Layout {
   Columns* columns;
   Scratch* scratch;
   size_t tile_stride = 0;
+  size_t block_rows;
 
   Layout(const Context& context, size_t rows, const Linear& linear, Carver& carver)
       : columns(carver.take<Columns>(linear.segments.size())),
         scratch(carver.take<Scratch>(context.threads())) {
-    require(!linear.segments.empty(), "linear: there is no segment");
+    const Packing packing(linear);
     bool gated = false;
     for (const Segment& segment : linear.segments) {
-      require(segment.projection.weight != nullptr, "linear: a segment has no weight");
       const size_t unit = column_unit(segment);
       tile_stride = std::max(tile_stride, unit * units_per_tile(context, unit));
       gated |= segment.gate.weight != nullptr;
     }
-    const size_t inputs = linear.segments[0].projection.weight->inputs();
-    rows = std::min(rows, most_block_rows(context, inputs));
+    block_rows = packing.most_rows(context);
+    rows = std::min(rows, block_rows);
+    const auto take = [&]<class T>(T, size_t count) {
+      return count == 0 ? nullptr : carver.take<T>(rows * count);
+    };
     for (size_t worker = 0; worker < context.threads(); ++worker) {
       const Scratch own{.packed_block = SIZE_MAX,
-                        .packed = carver.take<float>(ceil_div(inputs, kRun) * rows * kRunStride),
+                        .packed = take(float(), packing.row_floats()),
+                        .blocks = take(ActivationBlock(), packing.row_blocks()),
                         .tile = carver.take<float>(rows * tile_stride),
                         .gate = carver.take<float>(gated ? rows * tile_stride : 0)};
       if (scratch != nullptr) scratch[worker] = own;
@@ -169,7 +196,7 @@ class Call {
     }
     // With few rows, reading a weight costs as much as several multiply-adds.
     workers_ = context.workers_for(double(weights * (x.rows + 3)) * kMultiplyAddNanoseconds);
-    blocks_ = ceil_div(x.rows, most_block_rows(context, x.width));
+    blocks_ = ceil_div(x.rows, layout.block_rows);
     if (blocks_ > workers_) blocks_ = round_up(blocks_, workers_);
     blocks_ = std::min(blocks_, x.rows);
     for (size_t i = 0; i < linear.segments.size(); ++i) {
@@ -220,7 +247,7 @@ class Call {
     if (scratch.packed_block != block || writes_normalized) {
       kernels.rows.pack_rows(
           x_.take_rows(rows.first, rows.count), linear_.norm ? &*linear_.norm : nullptr,
-          scratch.packed,
+          scratch.packed, scratch.blocks,
           writes_normalized ? linear_.normalized.take_rows(rows.first, rows.count) : Matrix());
       scratch.packed_block = block;
     }
@@ -231,17 +258,20 @@ class Call {
     const Matrix gate(scratch.gate, region.rows, region.columns, layout_.tile_stride);
     const auto project = [&](const Projection& projection, const std::byte* next_panels,
                              const Matrix& sums, const Matrix& result) {
-      kernels.products.multiply(projection.weight->format(),
-                                {.a = scratch.packed,
-                                 .rows = region.rows,
-                                 .depth = x_.width,
-                                 .panels = place.panels(projection),
-                                 .panel_bytes = projection.weight->panel_bytes(),
-                                 .panel_count = ceil_div(region.columns, kPanel),
-                                 .c = sums.row(0),
-                                 .c_stride = sums.stride,
-                                 .next_panels = next_panels,
-                                 .prefetch_bytes = context_.tuning().prefetch_bytes});
+      const Format format = projection.weight->format();
+      const auto multiply =
+          is_quantized(format) ? kernels.integers.multiply : kernels.products.multiply;
+      multiply(format, {.a = scratch.packed,
+                        .blocks = scratch.blocks,
+                        .rows = region.rows,
+                        .depth = x_.width,
+                        .panels = place.panels(projection),
+                        .panel_bytes = projection.weight->panel_bytes(),
+                        .panel_count = ceil_div(region.columns, kPanel),
+                        .c = sums.row(0),
+                        .c_stride = sums.stride,
+                        .next_panels = next_panels,
+                        .prefetch_bytes = context_.tuning().prefetch_bytes});
       for (const Step& step : projection.epilogue) {
         const bool last = &step == &projection.epilogue.back();
         run_step(kernels, step, region, sums, gate, last ? result : sums);

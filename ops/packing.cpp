@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "fuselet/ops/linear.h"
+#include "ops/blocks.h"
 #include "ops/checks.h"
 #include "ops/kernels/table.h"
 #include "ops/split.h"
@@ -28,42 +29,82 @@ void pack_panel(const Kernels& kernels, const ConstMatrix& rows, std::byte* pane
   }
 }
 
+/// `weight` is [outputs, inputs] unless it is transposed. `scratch` holds two panels of floats.
+void round_panel(const Kernels& kernels, const ConstMatrix& weight, bool transposed, Format format,
+                 float* scratch, std::byte* panel) {
+  const size_t outputs = transposed ? weight.width : weight.rows;
+  const size_t inputs = transposed ? weight.rows : weight.width;
+  const size_t floats = round_up(inputs, kBlock) * kPanel;
+  if (outputs * inputs < floats) std::fill_n(scratch, floats, 0);
+  const Matrix columns(scratch, inputs, outputs, kPanel);
+  const Matrix widened = transposed ? columns : Matrix(scratch + floats, outputs, inputs);
+  kernels.elements.copy(weight, widened);
+  if (!transposed) kernels.elements.transpose(widened, columns);
+  quantize_panel(kernels, scratch, inputs, format, panel);
+}
+
 }  // namespace
 
 PackedWeight::PackedWeight(const Context& context, ConstMatrix weight, const PackOptions& options)
     : outputs_(options.transposed ? weight.width : weight.rows),
       inputs_(options.transposed ? weight.rows : weight.width),
-      format_(Format(weight.dtype)),
-      panel_bytes_(round_up(inputs_, 2) * kPanel * size_of(weight.dtype)) {
+      format_(options.quantize.value_or(Format(weight.dtype))) {
   static_assert(Format(DType::f32) == Format::f32 && Format(DType::f16) == Format::f16 &&
                 Format(DType::bf16) == Format::bf16);
   check_floats("pack: the weight", weight);
+  require(!options.quantize || format_ >= Format::q4, "pack: quantize must be q4, q6 or q8");
+  const Kernels& kernels = context.kernels();
+  const size_t scratch_bytes =
+      options.transposed || options.quantize ? 2 * round_up(inputs_, kBlock) * kLineBytes : 0;
+  const Buffer scratch(checked_product(context.threads(), scratch_bytes));
+  fill(context, weight, options, [&](size_t first, size_t count, std::byte* panel, size_t worker) {
+    void* own = scratch.data() + worker * scratch_bytes;
+    const ConstMatrix part =
+        options.transposed ? weight.take_columns(first, count) : weight.take_rows(first, count);
+    if (options.quantize) {
+      return round_panel(kernels, part, options.transposed, format_, static_cast<float*>(own),
+                         panel);
+    }
+    if (count < kPanel || inputs_ % 2 != 0) std::memset(panel, 0, panel_bytes_);
+    if (!options.transposed) return pack_panel(kernels, part, panel);
+    const Matrix upright(own, weight.dtype, count, inputs_, round_up(inputs_, 2));
+    kernels.elements.transpose(part, upright);
+    pack_panel(kernels, upright, panel);
+  });
+}
+
+PackedWeight::PackedWeight(const Context& context, const QuantizedMatrix& weight,
+                           const PackOptions& options)
+    : outputs_(weight.rows), inputs_(weight.width), format_(weight.format) {
+  require(!options.transposed && !options.quantize,
+          "pack: a quantised weight can be neither transposed nor quantised again");
+  require(weight.data != nullptr, "pack: the weight has no data");
+  fill(context, weight.bytes(), options, [&](size_t first, size_t count, std::byte* panel, size_t) {
+    repack_panel(weight.take_rows(first, count), panel);
+  });
+}
+
+void PackedWeight::fill(const Context& context, const ConstMatrix& source,
+                        const PackOptions& options,
+                        const std::function<void(size_t, size_t, std::byte*, size_t)>& pack) {
   require(outputs_ > 0 && inputs_ > 0, "pack: the weight is empty");
+  panel_bytes_ = is_quantized(format_) ? quantized_panel_bytes(format_, inputs_)
+                                       : round_up(inputs_, 2) * kPanel * size_of(DType(format_));
   const size_t panels = ceil_div(outputs_, kPanel);
   const size_t bytes = checked_product(panels, panel_bytes_);
   panels_ = options.pool != nullptr ? options.pool->take(bytes) : Buffer(bytes);
 
-  const Kernels& kernels = context.kernels();
   const size_t workers = context.workers_for(double(bytes) * kMathNanoseconds);
-  const Buffer upright(options.transposed ? workers * panel_bytes_ : 0);
-  const auto pack = [&](size_t index, size_t worker) {
-    std::byte* panel = panels_.data() + index * panel_bytes_;
-    const size_t first = index * kPanel;
-    const size_t count = std::min(kPanel, outputs_ - first);
-    if (count < kPanel || inputs_ % 2 != 0) std::memset(panel, 0, panel_bytes_);
-    if (!options.transposed) return pack_panel(kernels, weight.take_rows(first, count), panel);
-    const Matrix rows(upright.data() + worker * panel_bytes_, weight.dtype, count, inputs_,
-                      round_up(inputs_, 2));
-    kernels.elements.transpose(weight.take_columns(first, count), rows);
-    pack_panel(kernels, rows, panel);
-  };
   const size_t batch = options.transposed ? panels : ceil_div(kReleaseBytes, panel_bytes_);
   for (size_t first = 0; first < panels; first += batch) {
-    context.for_each(std::min(batch, panels - first), workers,
-                     [&](size_t task, size_t worker) { pack(first + task, worker); });
+    context.for_each(std::min(batch, panels - first), workers, [&](size_t task, size_t worker) {
+      const size_t output = (first + task) * kPanel;
+      pack(output, std::min(kPanel, outputs_ - output),
+           panels_.data() + (first + task) * panel_bytes_, worker);
+    });
     if (!options.on_packed) continue;
     const size_t rows = std::min(batch * kPanel, outputs_ - first * kPanel);
-    options.on_packed(options.transposed ? weight : weight.take_rows(first * kPanel, rows));
+    options.on_packed(options.transposed ? source : source.take_rows(first * kPanel, rows));
   }
 }
 
@@ -74,10 +115,12 @@ void gather(const Context& context, const PackedWeight& table, std::span<const i
     require(id >= 0 && size_t(id) < table.outputs(), "the id {} is outside the table's 0 to {}", id,
             table.outputs() - 1);
   }
+  const Kernels& kernels = context.kernels();
+  const auto unpack =
+      is_quantized(table.format()) ? kernels.integers.unpack : kernels.products.unpack;
   split_rows(context, ids.size(), double(y.width), [&](size_t first, size_t count) {
     for (size_t i = first; i < first + count; ++i) {
-      context.kernels().products.unpack(table.format(), table.panel(ids[i] / kPanel),
-                                        ids[i] % kPanel, y.width, y.row(i));
+      unpack(table.format(), table.panel(ids[i] / kPanel), ids[i] % kPanel, y.width, y.row(i));
     }
   });
 }

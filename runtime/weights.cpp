@@ -1,5 +1,7 @@
 #include "runtime/weights.h"
 
+#include <numeric>
+
 #include "fuselet/ops/layout.h"
 #include "ops/checks.h"
 
@@ -17,6 +19,11 @@ WeightRef WeightRef::part(size_t start, size_t size) const {
   return part;
 }
 
+ops::QuantizedMatrix StoredWeight::quantized() const {
+  const size_t width = tensor.shape[tensor.shape.rank() - 1];
+  return {tensor.data, blocks.value_or(ops::Format::f32), tensor.shape.count() / width, width};
+}
+
 void WeightSource::check(const WeightRef& weight) const {
   const StoredWeight stored = find(weight);
   const Dims& shape = stored.tensor.shape;
@@ -28,15 +35,25 @@ void WeightSource::check(const WeightRef& weight) const {
          swapped ? fmt::format("; should this node have 'transposed: {}'?", !weight.transposed)
                  : "");
   }
-  require(stored.tensor.dtype <= DType::f64, "the weight '{}' is {}, but must be floating-point",
-          weight.name, name_of(stored.tensor.dtype));
+  require(stored.blocks || stored.tensor.dtype <= DType::f64,
+          "the weight '{}' is {}, but must be floating-point", weight.name,
+          name_of(stored.tensor.dtype));
 }
 
 std::pair<StoredWeight, ops::ConstMatrix> WeightSource::read(const WeightRef& weight) const {
   check(weight);
   StoredWeight stored = find(weight);
   const Dims shape = stored.tensor.shape;
-  if (!ops::is_float(stored.tensor.dtype) || !ops::even_row_stride(shape, stored.tensor.strides)) {
+  if (stored.blocks) {
+    const ops::Context context({.threads = 1});
+    const ops::PackedWeight packed(context, stored.quantized());
+    std::vector<int32_t> rows(packed.outputs());
+    std::iota(rows.begin(), rows.end(), 0);
+    const auto dense = std::make_shared<Array>(shape);
+    ops::gather(context, packed, rows, *dense);
+    stored = {*dense, dense};
+  } else if (!ops::is_float(stored.tensor.dtype) ||
+             !ops::even_row_stride(shape, stored.tensor.strides)) {
     const auto dense = std::make_shared<Array>(shape);
     ops::convert(ops::Context({.threads = 1}), stored.tensor, *dense);
     stored = {*dense, dense};
@@ -49,6 +66,7 @@ std::pair<StoredWeight, ops::ConstMatrix> WeightSource::read(const WeightRef& we
 
 void WeightStore::check(const WeightRef& weight) {
   source_.check(weight);
+  quantized_ |= rounded_.contains(weight.name) || source_.is_quantized(weight);
   const Dims& earlier = shapes_.emplace(weight.name, weight.stored_shape()).first->second;
   if (earlier != weight.stored_shape()) {
     fail("the weight '{}' must be {} here, but {} for an earlier node", weight.name,
@@ -66,10 +84,20 @@ const ops::PackedWeight& WeightStore::packed(const WeightRef& weight) {
   if (const auto known = prepared_->matrices.find(key); known != prepared_->matrices.end()) {
     return known->second;
   }
+  const auto keep = [&](const auto& part, const ops::PackOptions& options) -> auto& {
+    return prepared_->matrices.emplace(key, ops::PackedWeight(context_, part, options))
+        .first->second;
+  };
+  if (source_.is_quantized(weight) && !weight.transposed) {
+    const StoredWeight stored = source_.find(weight);
+    return keep(stored.quantized().take_rows(weight.first, weight.count),
+                {.pool = &pool_, .on_packed = stored.release});
+  }
   const auto [stored, part] = source_.read(weight);
-  const ops::PackOptions options{
+  ops::PackOptions options{
       .transposed = weight.transposed, .pool = &pool_, .on_packed = stored.release};
-  return prepared_->matrices.emplace(key, ops::PackedWeight(context_, part, options)).first->second;
+  if (rounded_.contains(weight.name)) options.quantize = rounded_.at(weight.name);
+  return keep(part, options);
 }
 
 std::span<const float> WeightStore::vector(const std::optional<WeightRef>& weight) {

@@ -36,6 +36,10 @@ struct StoredWeight {
   std::shared_ptr<const void> owner;
   /// If set, takes back the pages under a part of it; they return if they are read again.
   std::function<void(const ops::ConstMatrix& part)> release;
+  /// If set, the tensor's data is dense rows of such blocks, and its dtype means nothing.
+  std::optional<ops::Format> blocks;
+
+  ops::QuantizedMatrix quantized() const;
 };
 
 /// Where weights come from: files, memory or a seed.
@@ -47,15 +51,20 @@ class WeightSource {
 
   /// Throws unless the weight is there, and of the claimed shape.
   virtual void check(const WeightRef& weight) const;
-  /// The weight, and the claimed part of it as stored.
+  virtual bool is_quantized(const WeightRef& weight) const {
+    return find(weight).blocks.has_value();
+  }
+  /// The weight, and the claimed part of it as floats.
   std::pair<StoredWeight, ops::ConstMatrix> read(const WeightRef& weight) const;
 };
 
 /// Weights as kernels read them, prepared once however many nodes and programs use them.
 class WeightStore {
  public:
-  WeightStore(const WeightSource& source, const ops::Context& context)
-      : source_(source), context_(context) {}
+  /// The float matrices named in `rounded` are quantised to those formats.
+  WeightStore(const WeightSource& source, const ops::Context& context,
+              std::map<std::string, ops::Format> rounded = {})
+      : source_(source), context_(context), rounded_(std::move(rounded)) {}
 
   /// Also that no earlier claim gave the name another shape.
   void check(const WeightRef& weight);
@@ -66,6 +75,8 @@ class WeightStore {
   /// Owns all that the store has handed out, and outlives it.
   std::shared_ptr<const void> memory() const { return prepared_; }
   size_t bytes() const;
+  /// Whether any matrix that has been checked is, or will be, quantised.
+  bool is_quantized() const { return quantized_; }
 
  private:
   using Key = std::tuple<std::string, size_t, size_t, bool, double, size_t, size_t>;
@@ -77,6 +88,8 @@ class WeightStore {
 
   const WeightSource& source_;
   const ops::Context& context_;
+  std::map<std::string, ops::Format> rounded_;
+  bool quantized_ = false;
   ops::Pool pool_;
   std::map<std::string, Dims> shapes_;
   std::shared_ptr<Prepared> prepared_ = std::make_shared<Prepared>();

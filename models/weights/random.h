@@ -14,6 +14,7 @@ class RandomWeights final : public runtime::WeightSource {
   RandomWeights(std::string prefix, uint64_t seed) : prefix_(std::move(prefix)), seed_(seed) {}
   runtime::StoredWeight find(const runtime::WeightRef& weight) const override;
   void check(const runtime::WeightRef& /*weight*/) const override {}
+  bool is_quantized(const runtime::WeightRef& /*weight*/) const override { return false; }
 
  private:
   std::string prefix_;

@@ -9,7 +9,7 @@ HWY_INLINE void with_lines(Format format, const Body& body) {
   switch (format) {
     case Format::f32: return body(PlainLines<float>{});
     case Format::f16: return body(PlainLines<F16>{});
-    case Format::bf16: return body(PairedLines{});
+    default: return body(PairedLines{});
   }
 }
 

@@ -151,17 +151,51 @@ Moments moments(const ConstMatrix& row, bool centred) {
   return result;
 }
 
-void pack_rows(const ConstMatrix& x, const Norm* norm, float* packed, const Matrix& copy) {
+/// Rounds `count` values to blocks that lie `stride` apart. A NaN or an infinity makes its block's
+/// products NaN.
+HWY_INLINE void quantize(const float* x, size_t count, ActivationBlock* to, size_t stride) {
+  constexpr size_t kVectors = kBlock / kLanes;
+  const hn::Rebind<int8_t, Floats> bytes;
+  for (size_t first = 0; first < count; first += kBlock, to += stride) {
+    Ints largest = hn::Zero(kInts);  // as integers, NaN is the largest
+    FUSELET_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) {
+      largest = hn::Max(largest, hn::BitCast(kInts, hn::Abs(load(x + first + v * kLanes))));
+    }
+    const Vec scale = hn::BitCast(kFloats, hn::MaxOfLanes(kInts, largest)) * splat(1.0F / 127);
+    const Vec inverse = reciprocal_or_zero(scale);
+    // Both sums share one reduction: that of the first half lies in the upper 16 bits.
+    Ints sums = hn::Zero(kInts);
+    FUSELET_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) {
+      const Ints codes = hn::NearestInt(load(x + first + v * kLanes) * inverse);
+      hn::StoreU(hn::DemoteTo(bytes, codes), bytes, to->codes + v * kLanes);
+      sums = v < kVectors / 2 ? sums - codes - hn::ShiftLeft<16>(codes) : sums - codes;
+    }
+    const auto both = uint32_t(hn::GetLane(hn::SumOfLanes(kInts, sums)));
+    to->scale = hn::GetLane(scale);
+    to->negated_sum = int16_t(both);
+    to->negated_half_sum = int16_t((both + 0x8000) >> 16);
+    to->sum = -to->scale * float(to->negated_sum);
+  }
+}
+
+void pack_rows(const ConstMatrix& x, const Norm* norm, float* packed, ActivationBlock* blocks,
+               const Matrix& copy) {
   const size_t width = x.width;
-  const size_t run_size = x.rows * kRunStride;
-  for (size_t row = 0; row < x.rows; ++row) {
+  const size_t rows = x.rows;
+  for (size_t row = 0; row < rows; ++row) {
     const auto* from = row_of<float>(x, row);
     const auto for_runs = [&](const auto& write) FUSELET_LAMBDA {
-      float* to = packed + row * kRunStride;
-      for (size_t first = 0; first < width; first += kRun, to += run_size) {
+      for (size_t first = 0; first < width; first += kRun) {
         const size_t count = smaller(kRun, width - first);
+        HWY_ALIGN float unpacked[kRun];
+        float* to =
+            packed != nullptr ? packed + (first / kRun * rows + row) * kRunStride : unpacked;
         write(first, count, to);
-        to[count] = 0;  // bf16 weights are read in pairs
+        // Weights are read in pairs, or in blocks.
+        for (size_t i = count; i % kBlock != 0; ++i) to[i] = 0;
+        if (blocks != nullptr) quantize(to, count, blocks + first / kBlock * rows + row, rows);
       }
     };
     if (norm == nullptr) {

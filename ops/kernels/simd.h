@@ -24,7 +24,9 @@ using Floats = hn::ScalableTag<float>;
 using Words = hn::RebindToUnsigned<Floats>;
 using Halves = hn::Rebind<uint16_t, Floats>;
 using Vec = hn::Vec<Floats>;
+using Ints = hn::Vec<hn::RebindToSigned<Floats>>;
 inline constexpr Floats kFloats;
+inline constexpr hn::RebindToSigned<Floats> kInts;
 inline constexpr Words kWords;
 inline constexpr Halves kHalves;
 inline constexpr size_t kLanes = hn::MaxLanes(kFloats);
@@ -40,7 +42,7 @@ enum class F16 : uint16_t {};
 enum class BF16 : uint16_t {};
 
 HWY_INLINE size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
-HWY_INLINE size_t larger(size_t a, size_t b) { return a < b ? b : a; }
+HWY_INLINE constexpr size_t larger(size_t a, size_t b) { return a < b ? b : a; }
 HWY_INLINE size_t parts_of(size_t total, size_t part) { return (total + part - 1) / part; }
 
 HWY_INLINE Vec splat(float value) { return hn::Set(kFloats, value); }
@@ -50,6 +52,19 @@ HWY_INLINE float max_lanes(Vec v) { return hn::GetLane(hn::MaxOfLanes(kFloats, v
 
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Vec v, float* to) { hn::StoreU(v, kFloats, to); }
+
+HWY_INLINE Vec reciprocal_or_zero(Vec v) { return hn::IfThenZeroElse(v == zero(), splat(1) / v); }
+
+// Narrow integers travel in 32-bit words.
+HWY_INLINE Ints load_words(const void* from) {
+  return hn::LoadU(kInts, static_cast<const int32_t*>(from));
+}
+HWY_INLINE void store_words(Ints v, void* to) { hn::StoreU(v, kInts, static_cast<int32_t*>(to)); }
+HWY_INLINE Ints splat_word(const void* from) {
+  int32_t word = 0;
+  std::memcpy(&word, from, sizeof word);
+  return hn::Set(kInts, word);
+}
 
 HWY_INLINE Vec load(const BF16* from) {
   const auto halves = hn::LoadU(kHalves, reinterpret_cast<const uint16_t*>(from));
@@ -166,6 +181,7 @@ HWY_INLINE T* row_of(const Matrix& matrix, size_t row) {
 extern const RowKernels kRowKernels;
 extern const ElementKernels kElementKernels;
 extern const ProductKernels kProductKernels;
+extern const IntegerKernels kIntegerKernels;
 extern const AttentionKernels kAttentionKernels;
 
 }  // namespace fuselet::ops::FUSELET_ISA

@@ -13,6 +13,7 @@ extern constinit const Kernels kKernels{
     .rows = kRowKernels,
     .elements = kElementKernels,
     .products = kProductKernels,
+    .integers = kIntegerKernels,
     .attention = kAttentionKernels,
 };
 

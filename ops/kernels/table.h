@@ -4,11 +4,10 @@
 
 #include "fuselet/ops/attention.h"
 #include "fuselet/ops/linear.h"
+#include "ops/kernels/blocks.h"
 
 namespace fuselet::ops {
 
-/// Weights are interleaved in panels of this many outputs, so that each lane sums one output.
-inline constexpr size_t kPanel = 16;
 /// Products are summed in runs of this depth, and the runs are added in order. With kPanel this
 /// fixes the bits of a result, whatever the tile sizes.
 inline constexpr size_t kRun = 256;
@@ -33,6 +32,8 @@ struct Exponentials {
 struct Product {
   /// [run][rows][kRunStride]
   const float* a;
+  /// The same rows for quantised panels: [block][rows].
+  const ActivationBlock* blocks;
   size_t rows;
   size_t depth;
   const std::byte* panels;
@@ -87,9 +88,10 @@ struct RowKernels {
   void (*normalize)(const ConstMatrix& x, const Norm& norm, const Matrix& y, const Moments* known,
                     size_t count);
   Moments (*moments)(const ConstMatrix& row, bool centred);
-  /// Lays f32 rows out as Product::a, normalised if there is a `norm`. Writes them to `copy` too,
-  /// if that has data.
-  void (*pack_rows)(const ConstMatrix& x, const Norm* norm, float* packed, const Matrix& copy);
+  /// Lays f32 rows out as Product::a and Product::blocks, either of which may be null, normalised
+  /// if there is a `norm`. Writes them to `copy` too, if that has data.
+  void (*pack_rows)(const ConstMatrix& x, const Norm* norm, float* packed, ActivationBlock* blocks,
+                    const Matrix& copy);
   void (*softmax)(const ConstMatrix& x, const Matrix& y);
   /// The two halves of softmax, for a part of a row. The first may leave its work in `y`.
   Exponentials (*exponentials)(const ConstMatrix& row, const Matrix& y);
@@ -114,6 +116,15 @@ struct ProductKernels {
   float (*peak_read)(const float* data, size_t count);
 };
 
+/// The same for quantised formats.
+struct IntegerKernels {
+  void (*multiply)(Format format, const Product& product);
+  void (*unpack)(Format format, const std::byte* panel, size_t lane, size_t depth, float* y);
+  /// Gives weights, which are [kBlock][kPanel], codes of so many bits and a bf16 scale.
+  void (*round_weights)(const float* columns, size_t bits, LooseBlock& block);
+  double (*peak_arithmetic)(size_t rounds);
+};
+
 struct AttentionKernels {
   void (*attention)(const AttentionTask& task);
   /// The same in two halves, so that threads can share the keys. The first writes the partial
@@ -133,6 +144,7 @@ struct Kernels {
   const RowKernels& rows;
   const ElementKernels& elements;
   const ProductKernels& products;
+  const IntegerKernels& integers;
   const AttentionKernels& attention;
 };
 

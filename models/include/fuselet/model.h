@@ -42,6 +42,8 @@ struct LoadOptions {
   Params params;
   /// Weights in memory, which is not needed once the call that takes these options returns.
   std::map<std::string, ConstTensor> tensors;
+  /// "q8" or "q4" rounds the matrices to so many bits as they load; empty keeps them as stored.
+  std::string quantize;
   bool fuse = true;
   std::vector<std::string> disabled_rules;
   /// For loading, and the defaults of the model's sessions. 0 takes every CPU that we may use, and

@@ -5,17 +5,18 @@
 #include <variant>
 
 #include "fuselet/ops/memory.h"
+#include "fuselet/ops/quantized.h"
 #include "fuselet/ops/rope.h"
 #include "fuselet/ops/rowwise.h"
 
 namespace fuselet::ops {
 
-/// How packed weights are held. 16-bit weights stay 16-bit.
-enum class Format : uint8_t { f32, f16, bf16 };
-
 struct PackOptions {
   /// The source is [in, out] rather than [out, in].
   bool transposed = false;
+  /// Rounds float weights to Format::q4, q6 or q8. Products with quantised weights round their
+  /// input to int8, with a scale for each 32 features of each row.
+  std::optional<Format> quantize;
   /// Where the memory comes from; null allocates it alone.
   Pool* pool = nullptr;
   /// Told of each large part of the source that is no longer needed, so that it can be released.
@@ -27,6 +28,9 @@ class PackedWeight {
  public:
   /// `weight` is f32, f16 or bf16, and is not needed afterwards.
   PackedWeight(const Context& context, ConstMatrix weight, const PackOptions& options = {});
+  /// Keeps the format, and the exact values.
+  PackedWeight(const Context& context, const QuantizedMatrix& weight,
+               const PackOptions& options = {});
 
   size_t outputs() const { return outputs_; }
   size_t inputs() const { return inputs_; }
@@ -38,10 +42,15 @@ class PackedWeight {
   const std::byte* panel(size_t index) const { return panels_.data() + index * panel_bytes_; }
 
  private:
+  /// Allocates the panels, and calls `pack(first output, count, panel, worker)` for each. Unless it
+  /// is transposed, the rows of `source` are the outputs.
+  void fill(const Context& context, const ConstMatrix& source, const PackOptions& options,
+            const std::function<void(size_t, size_t, std::byte*, size_t)>& pack);
+
   size_t outputs_;
   size_t inputs_;
   Format format_;
-  size_t panel_bytes_;
+  size_t panel_bytes_ = 0;
   Buffer panels_;
 };
 
