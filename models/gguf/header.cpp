@@ -12,15 +12,16 @@ constexpr size_t kMostGgufEntries = size_t{1} << 20;
 constexpr size_t kLongestGgufList = size_t{1} << 22;
 constexpr size_t kDeepestGgufList = 8;
 
-/// A type that we read: a block of so many values takes so many bytes.
+/// A type that we read.
 struct TensorType {
   uint32_t id;
-  size_t values;
-  size_t bytes;
-  DType dtype;
+  ops::Format format;
 };
 constexpr TensorType kTypes[] = {
-    {0, 1, 4, DType::f32}, {1, 1, 2, DType::f16}, {30, 1, 2, DType::bf16}};
+    {0, ops::Format::f32},   {1, ops::Format::f16},  {30, ops::Format::bf16},
+    {8, ops::Format::q8_0},  {2, ops::Format::q4_0}, {3, ops::Format::q4_1},
+    {6, ops::Format::q5_0},  {7, ops::Format::q5_1}, {12, ops::Format::q4_k},
+    {13, ops::Format::q5_k}, {14, ops::Format::q6_k}};
 
 // By number. The empty ones were withdrawn.
 constexpr std::string_view kTypeNames[] = {
@@ -134,10 +135,12 @@ Placement read_tensor(GgufReader& reader, GgufTensor& tensor, size_t alignment) 
   require(offset % alignment == 0, "its offset is not a multiple of {}", alignment);
   const TensorType* type = find_type(tensor.type);
   if (type == nullptr) return {offset, 0, &tensor};
-  const size_t width = rank > 0 ? sizes[rank - 1] : 1;
-  require(width % type->values == 0, "its rows of {} are not whole {} blocks of {}", width,
-          tensor.type_name(), type->values);
-  return {offset, checked_product(tensor.shape.count() / type->values, type->bytes), &tensor};
+  if (!is_quantized(type->format)) {
+    return {offset, checked_product(tensor.shape.count(), size_of(DType(type->format))), &tensor};
+  }
+  require(rank > 0 && tensor.shape.count() > 0, "it is {}, but has no rows", tensor.type_name());
+  const ops::QuantizedMatrix blocks = tensor.weight().quantized();
+  return {offset, checked_product(blocks.rows, blocks.row_bytes()), &tensor};
 }
 
 void place_tensors(std::vector<Placement>& placements, std::string_view data) {
@@ -167,7 +170,8 @@ runtime::StoredWeight GgufTensor::weight() const {
     for (const TensorType& other : kTypes) names += fmt::format(" {}", kTypeNames[other.id]);
     fail("it is {}, which fuselet does not implement; it reads{}", type_name(), names);
   }
-  return {ConstTensor(bytes.data(), known->dtype, shape)};
+  if (!is_quantized(known->format)) return {ConstTensor(bytes.data(), DType(known->format), shape)};
+  return {.tensor = ConstTensor(bytes.data(), DType::u8, shape), .blocks = known->format};
 }
 
 Param GgufHeader::find(const std::string& key) const {
