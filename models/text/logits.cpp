@@ -36,7 +36,7 @@ float reduce(size_t count, float start, const Term& term, const Join& join) {
     d = join(d, term(i + 12, a));
   }
   a = join(join(a, b), join(c, d));
-  float result = join(join(a[0], a[1]), join(a[2], a[3]));
+  float result = join(join(+a[0], +a[1]), join(+a[2], +a[3]));
   for (; i < count; ++i) result = join(result, term(i, result));
   return result;
 }

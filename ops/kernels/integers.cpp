@@ -166,7 +166,7 @@ HWY_INLINE void with_layout(Format format, const Body& body) {
 }
 
 // As with floats, the tiles that pass over some panels prefetch the next ones, each a share.
-void multiply(Format format, const Product& product) {
+void multiply_integers(Format format, const Product& product) {
   const size_t row_tiles = parts_of(product.rows, kRows);
   const size_t panels = panels_for(product.rows / row_tiles);
   IntegerTile tile{.scales = layout_of(format).scales,
@@ -193,7 +193,7 @@ void multiply(Format format, const Product& product) {
   }
 }
 
-void unpack(Format format, const std::byte* panel, size_t lane, size_t depth, float* y) {
+void unpack_integers(Format format, const std::byte* panel, size_t lane, size_t depth, float* y) {
   with_layout(format, [&]<BlockLayout Layout>() {
     constexpr int kZero = Layout.offsets ? 0 : 1 << (Layout.bits - 1);
     for (size_t b = 0; b * kBlock < depth; ++b) {
@@ -270,7 +270,7 @@ void round_weights(const float* columns, size_t bits, LooseBlock& block) {
   }
 }
 
-double peak_arithmetic(size_t rounds) {
+double peak_integers(size_t rounds) {
   constexpr size_t kSums = kTileSums / 2;
   const Ints codes = each_byte(rounds % 16);
   Ints totals[kSums];
@@ -294,6 +294,7 @@ double peak_arithmetic(size_t rounds) {
 
 }  // namespace
 
-constinit const IntegerKernels kIntegerKernels{multiply, unpack, round_weights, peak_arithmetic};
+constinit const IntegerKernels kIntegerKernels{multiply_integers, unpack_integers, round_weights,
+                                               peak_integers};
 
 }  // namespace fuselet::ops::FUSELET_ISA
