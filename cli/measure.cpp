@@ -89,8 +89,9 @@ void info(const InfoOptions& options) {
     const Limits limits = measure_limits(options.context.threads, options.context.isa);
     json["limits"] = limits_json(limits);
     text += fmt::format(
-        "limits   {:.0f} GFLOP/s in float32; {:.0f} GB/s from memory, {:.0f} from cache\n",
-        limits.float32_gflops, limits.memory_gb_per_s, limits.cache_gb_per_s);
+        "limits   {:.0f} GFLOP/s in float32, {:.0f} Gop/s in int8; "
+        "{:.0f} GB/s from memory, {:.0f} from cache\n",
+        limits.float32_gflops, limits.int8_gops, limits.memory_gb_per_s, limits.cache_gb_per_s);
   }
   print(options.json ? json_text(json) : text);
 }

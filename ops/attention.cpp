@@ -40,8 +40,11 @@ struct AttentionLayout {
             "attention: {} query heads cannot share {} key heads evenly", heads.query_heads,
             heads.kv_heads);
     starts = carver.take<Start>(extent.sequences + 1);
-    stores = carver.take<float>(checked_product(extent.uncached_keys + extent.sequences * kPanel,
-                                                KeyPacker::floats_per_key(heads)));
+    // The stages are never narrow, and the smallest heads take more room when they are.
+    const Heads wide{heads.query_heads, heads.kv_heads, heads.key_dim, heads.value_dim};
+    stores = carver.take<float>(checked_product(
+        extent.uncached_keys + extent.sequences * kPanel,
+        std::max(KeyPacker::floats_per_key(heads), KeyPacker::floats_per_key(wide))));
     const size_t rows =
         std::min(context.tuning().query_rows + group_of(heads), extent.queries * group_of(heads));
     scratch_size = attention_scratch(rows, heads);

@@ -22,17 +22,20 @@ bool KvCache::can_resume_at(size_t position) const {
 }
 
 KeyPacker::KeyPacker(const Heads& heads, bool has_keep)
-    : heads_(heads), padded_dim_(round_up(heads.value_dim, kPanel)), has_keep_(has_keep) {}
+    : heads_(heads),
+      key_words_(key_words(heads)),
+      value_words_(value_words(heads)),
+      has_keep_(has_keep) {}
 
 size_t KeyPacker::floats_per_key(const Heads& heads) {
-  return heads.kv_heads * (heads.key_dim + round_up(heads.value_dim, kPanel)) + 1;
+  return heads.kv_heads * (key_words(heads) + value_words(heads)) + 1;
 }
 
 HeadKeys KeyPacker::head(const KeyStore& store, size_t index) const {
-  float* values = store.data + heads_.kv_heads * heads_.key_dim * store.capacity;
-  return {.keys = store.data + index * heads_.key_dim * store.capacity,
-          .values = values + index * padded_dim_ * store.capacity,
-          .keep = has_keep_ ? values + heads_.kv_heads * padded_dim_ * store.capacity : nullptr,
+  float* values = store.data + heads_.kv_heads * key_words_ * store.capacity;
+  return {.keys = store.data + index * key_words_ * store.capacity,
+          .values = values + index * value_words_ * store.capacity,
+          .keep = has_keep_ ? values + heads_.kv_heads * value_words_ * store.capacity : nullptr,
           .capacity = store.capacity};
 }
 
@@ -72,8 +75,8 @@ void KeyPacker::grow(KvCache& cache, size_t capacity) const {
         std::copy_n(from.*part + key % from.capacity * width, kPanel * width,
                     to.*part + key % to.capacity * width);
       };
-      move(&HeadKeys::keys, heads_.key_dim);
-      move(&HeadKeys::values, padded_dim_);
+      move(&HeadKeys::keys, key_words_);
+      move(&HeadKeys::values, value_words_);
       if (has_keep_) move(&HeadKeys::keep, 1);
     }
   }
@@ -91,14 +94,22 @@ void KeyPacker::append(const Kernels& kernels, const AttentionInputs& inputs, si
     const size_t count = std::min(kPanel - lane, first_row + rows - row);
     for (size_t index = 0; index < heads_.kv_heads; ++index) {
       const HeadKeys to = head(store, index);
+      const auto part = [&](const ConstMatrix& all, size_t dim) {
+        return all.block(row, count, index * dim, dim);
+      };
+      if (is_narrow(heads_)) {
+        kernels.attention.store_narrow(heads_, part(inputs.k, key_dim), part(inputs.v, value_dim),
+                                       to, slot);
+        continue;
+      }
       if (key_dim != 0) {
         kernels.elements.transpose(
-            inputs.k.block(row, count, index * key_dim, key_dim),
+            part(inputs.k, key_dim),
             {to.keys + (slot - lane) * key_dim + lane, key_dim, count, kPanel});
       }
       if (value_dim != 0) {
-        kernels.elements.copy(inputs.v.block(row, count, index * value_dim, value_dim),
-                              {to.values + slot * padded_dim_, count, value_dim, padded_dim_});
+        kernels.elements.copy(part(inputs.v, value_dim),
+                              {to.values + slot * value_words_, count, value_dim, value_words_});
       }
     }
     for (size_t i = 0; has_keep_ && i < count; ++i) {

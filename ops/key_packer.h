@@ -32,7 +32,8 @@ class KeyPacker {
   void grow(KvCache& cache, size_t capacity) const;
 
   Heads heads_;
-  size_t padded_dim_;
+  size_t key_words_;
+  size_t value_words_;
   bool has_keep_;
 };
 

@@ -60,6 +60,9 @@ Limits measure_limits(size_t threads, const std::string& isa) {
       .float32_gflops = best_rate(
           context, 0.1,
           [&](size_t /*task*/) { return context.kernels().products.peak_arithmetic(1'000'000); }),
+      .int8_gops = best_rate(
+          context, 0.05,
+          [&](size_t /*task*/) { return context.kernels().integers.peak_arithmetic(100'000); }),
       .memory_gb_per_s = read_rate(context, buffer, buffer.size() / kMebibyte * kMebibyte, 0.1),
       .cache_gb_per_s = read_rate(context, buffer, 12 * kMebibyte, 0.1)};
   for (size_t bytes = context.threads() * kMebibyte / 8; bytes <= buffer.size() / 2; bytes *= 2) {

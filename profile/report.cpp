@@ -155,8 +155,10 @@ std::string Profile::text() const {
   }
   lines.skip();
   lines.add("Times and limits are measured. Operations and bytes are modelled from shapes.");
-  lines.add("Limits: {:.0f} GFLOP/s in float32; {:.0f} GB/s from memory, up to {:.0f} from cache.",
-            limits.float32_gflops, limits.memory_gb_per_s, limits.gb_per_s(0));
+  lines.add(
+      "Limits: {:.0f} GFLOP/s in float32, {:.0f} in int8; {:.0f} GB/s from memory, up to {:.0f} "
+      "from cache.",
+      limits.float32_gflops, limits.int8_gops, limits.memory_gb_per_s, limits.gb_per_s(0));
   if (std::ranges::max(result.fused.nodes, {}, &NodeProfile::share_of_limit).share_of_limit() >
       1.1) {
     lines.add(

@@ -26,11 +26,15 @@ struct Frame {
 };
 
 /// An op bound to its prepared weights. Many threads may run it at once.
+/// Of a kernel's products.
+enum class Precision : uint8_t { float32, int16, int8 };
+
 struct Kernel {
   std::function<void(const Frame&)> run;
   /// Null if it needs no workspace.
   std::function<size_t(const ops::Context&, const Extent&)> workspace;
   size_t weight_bytes = 0;
+  Precision precision = Precision::float32;
 };
 
 enum class OpClass : uint8_t { product, attention, norm, elementwise };

@@ -8,6 +8,7 @@ CACHED_BYTES = 16 * 2**20  # Smaller weights stay in the last-level cache betwee
 @dataclass(frozen=True)
 class Limits:
     float32_gflops: float
+    int8_gops: float
     memory_gb_per_s: float
     cache_gb_per_s: float
 

@@ -2,6 +2,7 @@
 // the sum of its weights. Partial results are merged in the order of their blocks, so the bits do
 // not depend on which thread made them, or on which other rows came along.
 #include "ops/kernels/math.h"
+#include "ops/kernels/narrow.h"
 #include "ops/kernels/tile.h"
 
 namespace fuselet::ops::FUSELET_ISA {
@@ -25,6 +26,8 @@ class Head {
         rows_(task.q.rows * group_),
         stride_(partial_stride(value_dim_)),
         padded_dim_(stride_ - kPanel),
+        narrow_(is_narrow(attention_.heads)),
+        key_words_(key_words(attention_.heads)),
         scores_(task.scratch),
         partial_(scores_ + kTileRows * kRunStride),
         totals_(partial_ + kTileRows * stride_),
@@ -131,32 +134,45 @@ class Head {
               queries_ + (i / kRun * rows_ + row) * kRunStride + i % kRun);
       });
     }
+    for (size_t row = 0; narrow_ && row < rows_; ++row) {
+      float* query = queries_ + row * kRunStride;
+      query[kRun] = narrow_row(query, key_dim_, kNarrowLength, query);
+    }
+  }
+
+  /// The panel that starts at a key.
+  const float* key_panel(size_t key) const {
+    return task_.history.keys + key % task_.history.capacity * key_words_;
   }
 
   /// `keys` lie in one block and start at a panel.
   void multiply_keys(KeyRange keys, size_t row, size_t rows) const {
-    const float* start = task_.history.keys + keys.first % task_.history.capacity * key_dim_;
-    Tile tile{.panel_bytes = key_dim_ * Lines::kBytes,
+    const auto* start = reinterpret_cast<const std::byte*>(key_panel(keys.first));
+    const size_t depth = narrow_ ? key_words_ - 2 : key_words_;
+    Tile tile{.panel_bytes = key_words_ * Lines::kBytes,
               .line_bytes = Lines::kBytes,
               .c_stride = kRunStride};
     const size_t panel_count = parts_of(keys.end - keys.first, kPanel);
     for_even_parts(panel_count, tile_panels(rows), [&](size_t panel, size_t panels) {
-      for (size_t k = 0; k < key_dim_; k += kRun) {
+      for (size_t k = 0; k < depth; k += kRun) {
         tile.a = queries_ + (k / kRun * rows_ + row) * kRunStride;
-        tile.depth = smaller(kRun, key_dim_ - k);
-        tile.panels = reinterpret_cast<const std::byte*>(start + (panel * key_dim_ + k) * kPanel);
+        tile.depth = smaller(kRun, depth - k);
+        tile.panels = start + panel * tile.panel_bytes + k * Lines::kBytes;
+        tile.scales = tile.panels + tile.depth * Lines::kBytes;
         tile.c = scores_ + panel * kPanel;
         tile.accumulate = k > 0;
-        multiply_tile<Lines, TileMode::plain>(tile, rows, panels);
+        multiply(tile, rows, panels);
       }
     });
   }
 
   void multiply_values(KeyRange keys, size_t rows, float* y, bool accumulate,
                        bool skip_zeros) const {
-    const float* start = task_.history.values + keys.first % task_.history.capacity * padded_dim_;
+    const float* start =
+        task_.history.values + keys.first % task_.history.capacity * value_words(attention_.heads);
+    const size_t count = keys.end - keys.first;
     Tile tile{.a = scores_,
-              .depth = keys.end - keys.first,
+              .depth = narrow_ ? parts_of(count, 2) : count,
               .panel_bytes = Lines::kBytes,
               .line_bytes = padded_dim_ * sizeof(float),
               .c_stride = stride_,
@@ -165,12 +181,17 @@ class Head {
     for_even_parts(padded_dim_ / kPanel, most_panels, [&](size_t panel, size_t panels) {
       tile.panels = reinterpret_cast<const std::byte*>(start + panel * kPanel);
       tile.c = y + panel * kPanel;
-      if (!skip_zeros) return multiply_tile<Lines, TileMode::plain>(tile, rows, panels);
+      if (!skip_zeros) return multiply(tile, rows, panels);
       for (Tile one = tile; one.a < scores_ + rows * kRunStride; one.a += kRunStride) {
         multiply_tile<1, 1, Lines, TileMode::skip_zeros>(one);
         one.c += stride_;
       }
     });
+  }
+
+  void multiply(const Tile& tile, size_t rows, size_t panels) const {
+    if (narrow_) return multiply_tile<IntegerLines, TileMode::plain>(tile, rows, panels);
+    multiply_tile<Lines, TileMode::plain>(tile, rows, panels);
   }
 
   /// Applies ALiBi and the masks to one row's scores of `keys`.
@@ -221,20 +242,43 @@ class Head {
       // A whole number, so that merging rescales by exact powers of two.
       partial[r * stride_ + padded_dim_] = __builtin_ceilf(row_max(scores, count));
     }
+    narrow_ ? weigh<true>(keys.first, count, rows, partial)
+            : weigh<false>(keys.first, count, rows, partial);
+    multiply_values(keys, rows, partial, false, skip_zeros);
+    return true;
+  }
+
+  /// Turns scores into weights, and notes their sums. Narrow weights take on the values' scales.
+  template <bool Narrow>
+  HWY_INLINE void weigh(size_t first_key, size_t count, size_t rows, float* partial) const {
+    const size_t panel_floats = key_words_ * kPanel;
+    const float* const units = Narrow ? key_panel(first_key) + panel_floats - kPanel : nullptr;
+    float factors[kTileRows];
     for (size_t r = 0; r < rows; ++r) {
       float* scores = scores_ + r * kRunStride;
       float* exponentials = partial + r * stride_ + padded_dim_;
       const Vec shift = splat(exponentials[0] == -kInfinity ? 0 : exponentials[0]);
       Vec sum = zero();
+      Vec squares = zero();
       for (size_t i = 0; i < count; i += kLanes) {
-        const Vec weight = exp2_negative(load(scores + i) - shift);
+        Vec weight = exp2_negative(load(scores + i) - shift);
         sum = sum + weight;
+        if constexpr (Narrow) {
+          weight = gated(load(units + i / kPanel * panel_floats + i % kPanel), weight);
+          squares = hn::MulAdd(weight, weight, squares);
+        }
         store(weight, scores + i);
       }
       exponentials[1] = sum_lanes(sum);
+      if constexpr (Narrow) {
+        const NarrowScale scale(scores, count, squares, kNarrowLength);
+        factors[r] = scale.factor;
+        scores[kRun] = scale.unit;
+      }
     }
-    multiply_values(keys, rows, partial, false, skip_zeros);
-    return true;
+    for (size_t r = 0; Narrow && r < rows; ++r) {
+      write_narrow(scores_ + r * kRunStride, count, factors[r], scores_ + r * kRunStride);
+    }
   }
 
   void clear(float* partial, size_t rows) const {
@@ -283,8 +327,8 @@ class Head {
       const float sum = totals_[row * stride_ + padded_dim_ + 1];
       clean &= write_row(row, sum == 0 ? 0 : 1 / sum);
     }
-    // The NaN may come from a hidden value times its weight of 0.
-    if (!clean && !skipped_zeros) attention(true);
+    // The NaN may come from a hidden float times its weight of 0.
+    if (!clean && !skipped_zeros && !narrow_) attention(true);
   }
 
   const AttentionTask& task_;
@@ -295,6 +339,8 @@ class Head {
   size_t rows_;
   size_t stride_;
   size_t padded_dim_;
+  bool narrow_;
+  size_t key_words_;
   float* scores_;
   float* partial_;
   float* totals_;
@@ -304,6 +350,7 @@ class Head {
 }  // namespace
 
 constinit const AttentionKernels kAttentionKernels{
+    .store_narrow = store_narrow,
     .attention = [](const AttentionTask& task) { Head(task).attention(false); },
     .attend_blocks = [](const AttentionTask& task, size_t first, size_t end,
                         float* partials) { Head(task).attend_blocks(first, end, partials); },

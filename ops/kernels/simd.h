@@ -55,6 +55,11 @@ HWY_INLINE void store(Vec v, float* to) { hn::StoreU(v, kFloats, to); }
 
 HWY_INLINE Vec reciprocal_or_zero(Vec v) { return hn::IfThenZeroElse(v == zero(), splat(1) / v); }
 
+/// The low 16 bits of each lane become v · factor, rounded to a whole number.
+HWY_INLINE Vec round_into_bits(Vec v, Vec factor) {
+  return hn::MulAdd(v, factor, splat(0x1.8p23F));
+}
+
 // Narrow integers travel in 32-bit words.
 HWY_INLINE Ints load_words(const void* from) {
   return hn::LoadU(kInts, static_cast<const int32_t*>(from));

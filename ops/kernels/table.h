@@ -47,15 +47,29 @@ struct Product {
 };
 
 /// The packed keys and values of one head of one sequence. Key p is in slot p % capacity.
+///
+/// Narrow ones are int16, two to a word: neighbouring features of a key, or the same feature of
+/// neighbouring values. A panel of keys then ends with a line of the keys' scales and one of the
+/// values' scales.
 struct HeadKeys {
-  /// [capacity / kPanel][key_dim][kPanel]
+  /// [capacity / kPanel][key_words][kPanel]
   float* keys;
-  /// [capacity][value_dim rounded up to kPanel]
+  /// [capacity][value_words]
   float* values;
   /// [capacity], or null
   float* keep;
   size_t capacity;
 };
+
+[[gnu::always_inline]] constexpr bool is_narrow(const Heads& heads) {
+  return heads.narrow && heads.key_dim <= kRun && heads.value_dim <= kRun;
+}
+[[gnu::always_inline]] constexpr size_t key_words(const Heads& heads) {
+  return is_narrow(heads) ? (heads.key_dim + 1) / 2 + 2 : heads.key_dim;
+}
+[[gnu::always_inline]] constexpr size_t value_words(const Heads& heads) {
+  return (heads.value_dim + kPanel - 1) / kPanel * (is_narrow(heads) ? kPanel / 2 : kPanel);
+}
 
 /// Some queries of one sequence against one key head. Its rows are (token, query head) pairs.
 struct AttentionTask {
@@ -126,6 +140,9 @@ struct IntegerKernels {
 };
 
 struct AttentionKernels {
+  /// Stores one head's rows of k and v, narrow, from `slot` on. They lie in one panel.
+  void (*store_narrow)(const Heads& heads, const ConstMatrix& k, const ConstMatrix& v,
+                       const HeadKeys& to, size_t slot);
   void (*attention)(const AttentionTask& task);
   /// The same in two halves, so that threads can share the keys. The first writes the partial
   /// results of some blocks to `partials`, which is [block][row]; the second merges them all.

@@ -1,7 +1,7 @@
-// The register tile under every float product: linears, and both halves of attention.
+// The register tile under float linears and both halves of attention.
 #pragma once
 
-#include "ops/kernels/simd.h"
+#include "ops/kernels/dot.h"
 
 namespace fuselet::ops::FUSELET_ISA {
 
@@ -35,6 +35,10 @@ struct PairedLines {
   }
 };
 
+/// Each word, here and in `a`, is a pair of int16, and counts as one input. A row of `a` has its
+/// scale at kRun. The sums must fit in int32.
+struct IntegerLines : PlainLines<float> {};
+
 /// c = a · panels, or c += a · panels, for at most one run.
 struct Tile {
   /// Rows are kRunStride apart.
@@ -49,6 +53,8 @@ struct Tile {
   /// With each line read, the tile prefetches here in each panel, and moves on by the step.
   const std::byte* ahead = nullptr;
   size_t ahead_step = 0;
+  /// Of IntegerLines, if not null: the first panel's line of scales, one for each output.
+  const std::byte* scales = nullptr;
 };
 
 enum class TileMode : uint8_t {
@@ -61,9 +67,11 @@ enum class TileMode : uint8_t {
 template <size_t Rows, size_t Panels, class Lines, TileMode Mode>
 HWY_NOINLINE void multiply_tile(const Tile& tile) {
   constexpr size_t kVectors = Panels * kPanelVectors;
-  Vec sums[Rows][kVectors];
+  constexpr bool kIntegers = std::is_same_v<Lines, IntegerLines>;
+  constexpr std::conditional_t<kIntegers, decltype(kInts), Floats> kSums{};
+  hn::Vec<decltype(kSums)> sums[Rows][kVectors];
   FUSELET_UNROLL
-  for (size_t i = 0; i < Rows * kVectors; ++i) sums[i / kVectors][i % kVectors] = zero();
+  for (size_t i = 0; i < Rows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(kSums);
 
   const size_t panel_bytes = tile.panel_bytes;
   const std::byte* line = tile.panels;
@@ -83,11 +91,15 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
       }
       FUSELET_UNROLL
       for (size_t r = 0; r < Rows; ++r) {
-        const float value = a[r * kRunStride + input];
-        if (Mode == TileMode::skip_zeros && value == 0) continue;
+        const float* value = a + r * kRunStride + input;
+        if (Mode == TileMode::skip_zeros && *value == 0) continue;
         FUSELET_UNROLL
         for (size_t v = 0; v < kVectors; ++v) {
-          sums[r][v] = hn::MulAdd(splat(value), weights[v], sums[r][v]);
+          if constexpr (kIntegers) {
+            sums[r][v] = dot_halves(sums[r][v], splat_word(value), hn::BitCast(kInts, weights[v]));
+          } else {
+            sums[r][v] = hn::MulAdd(splat(*value), weights[v], sums[r][v]);
+          }
         }
       }
     }
@@ -97,12 +109,21 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
   float* const c = tile.c;
   const size_t c_stride = tile.c_stride;
   const bool accumulate = tile.accumulate;
+  const float* const row_scales = tile.a + kRun;
+  const std::byte* const scales = tile.scales;
   FUSELET_UNROLL
   for (size_t r = 0; r < Rows; ++r) {
     FUSELET_UNROLL
     for (size_t v = 0; v < kVectors; ++v) {
       float* to = c + r * c_stride + v * kLanes;
-      store(accumulate ? load(to) + sums[r][v] : sums[r][v], to);
+      if constexpr (kIntegers) {
+        const Vec sum = hn::ConvertTo(kFloats, sums[r][v]) * splat(row_scales[r * kRunStride]);
+        const size_t panel = v / kPanelVectors * panel_bytes;
+        store(scales == nullptr ? sum : sum * Lines::read(scales + panel, v % kPanelVectors, 0),
+              to);
+      } else {
+        store(accumulate ? load(to) + sums[r][v] : sums[r][v], to);
+      }
     }
   }
 }

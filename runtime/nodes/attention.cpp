@@ -147,11 +147,14 @@ void AttentionOp::run(const Frame& frame) const {
   }
 }
 
-Kernel AttentionOp::prepare(WeightStore& /*weights*/) const {
-  Kernel kernel{[op = *this](const Frame& frame) { op.run(frame); }};
+Kernel AttentionOp::prepare(WeightStore& weights) const {
+  AttentionOp op = *this;
+  op.heads.narrow = stage == Stage::whole && weights.is_quantized();
+  Kernel kernel{[op](const Frame& frame) { op.run(frame); }};
+  kernel.precision = op.heads.narrow ? Precision::int16 : Precision::float32;
   if (stage == Stage::softmax) return kernel;
-  kernel.workspace = [heads = heads, shape = scores](const ops::Context& context,
-                                                     const Extent& extent) {
+  kernel.workspace = [heads = op.heads, shape = scores](const ops::Context& context,
+                                                        const Extent& extent) {
     return ops::attention_workspace(context, heads,
                                     extent.for_attention(shape.axis, shape.key_axis));
   };

@@ -38,6 +38,7 @@ class PreparedLinear {
   }
 
   size_t weight_bytes() const { return weight_bytes_; }
+  bool is_quantized() const { return ops::is_quantized(segments_[0].first.weight->format()); }
 
   size_t workspace(const ops::Context& context, const Extent& extent) const {
     const auto segments = bind(steps_.unbound(), std::pmr::get_default_resource());
@@ -150,7 +151,8 @@ std::vector<WeightRef> LinearOp::weights() const {
 Kernel LinearOp::prepare(WeightStore& weights) const {
   const auto linear = std::make_shared<const PreparedLinear>(*this, weights);
   return {std::bind_front(&PreparedLinear::run, linear),
-          std::bind_front(&PreparedLinear::workspace, linear), linear->weight_bytes()};
+          std::bind_front(&PreparedLinear::workspace, linear), linear->weight_bytes(),
+          linear->is_quantized() ? Precision::int8 : Precision::float32};
 }
 
 void LinearOp::evaluate(Reference& call) const {

@@ -21,6 +21,7 @@ struct Workload {
 /// What this machine can do at best, measured with fuselet's own kernels.
 struct Limits {
   double float32_gflops = 0;
+  double int8_gops = 0;
   double memory_gb_per_s = 0;
   /// Of reading 12 MiB again and again.
   double cache_gb_per_s = 0;

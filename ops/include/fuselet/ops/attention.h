@@ -14,6 +14,10 @@ struct Heads {
   size_t kv_heads = 1;
   size_t key_dim = 0;
   size_t value_dim = 0;
+  /// Rounds each head's queries, keys, values and weights to int16, with a float scale for each
+  /// token. That halves a cache and speeds the products up, at an error of about 1e-3. Only the
+  /// whole `attention` does so, and only for heads of up to 256 features.
+  bool narrow = false;
 };
 
 struct Mask {
