@@ -180,6 +180,7 @@ void multiply_integers(Format format, const Product& product) {
     tile.panel_count = smaller(panels, product.panel_count - first);
     tile.ahead = first + panels < product.panel_count ? tile.panels + panels * product.panel_bytes
                                                       : product.next_panels;
+    if (row_tiles == 1) tile.ahead = tile.panels + product.prefetch_bytes;
     for_even_parts(product.rows, kRows, [&](size_t first_row, size_t rows) {
       tile.a = product.blocks + first_row;
       tile.c = product.c + first_row * product.c_stride + first * kPanel;

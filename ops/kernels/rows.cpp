@@ -151,32 +151,70 @@ Moments moments(const ConstMatrix& row, bool centred) {
   return result;
 }
 
-/// Rounds `count` values to blocks that lie `stride` apart. A NaN or an infinity makes its block's
-/// products NaN.
-HWY_INLINE void quantize(const float* x, size_t count, ActivationBlock* to, size_t stride) {
+/// Lane i of the result is the reduction of `vectors[i]`. Those from `Count` on repeat them.
+template <size_t Count, class Reduce>
+HWY_INLINE Ints reduce_each(Ints (&vectors)[Count], const Reduce& reduce) {
+  FUSELET_UNROLL
+  for (int round = 1; round <= __builtin_ctz(kLanes); ++round) {
+    FUSELET_UNROLL
+    for (size_t i = 0; i < (Count + 1) / 2; ++i) {
+      if (i > 0 && i >= Count >> round) break;
+      const Ints low = vectors[2 * i];
+      const Ints high = Count >> round == 0 ? low : vectors[2 * i + 1];
+      vectors[i] = reduce(hn::ConcatEven(kInts, high, low), hn::ConcatOdd(kInts, high, low));
+    }
+  }
+  return vectors[0];
+}
+
+/// So many blocks share their reductions.
+constexpr size_t kBlocksAtOnce = kLanes < kRun / kBlock ? kLanes : kRun / kBlock;
+
+/// Rounds at most kBlocksAtOnce blocks to places that lie `stride` apart. A NaN or an infinity
+/// makes its block's products NaN.
+HWY_INLINE void quantize(const float* x, size_t blocks, ActivationBlock* to, size_t stride) {
   constexpr size_t kVectors = kBlock / kLanes;
-  const hn::Rebind<int8_t, Floats> bytes;
-  for (size_t first = 0; first < count; first += kBlock, to += stride) {
-    Ints largest = hn::Zero(kInts);  // as integers, NaN is the largest
+  const hn::Rebind<uint8_t, Floats> bytes;
+  Ints parts[kBlocksAtOnce];
+  FUSELET_UNROLL
+  for (size_t b = 0; b < kBlocksAtOnce; ++b) {
+    parts[b] = hn::Zero(kInts);  // as integers, NaN is the largest
     FUSELET_UNROLL
     for (size_t v = 0; v < kVectors; ++v) {
-      largest = hn::Max(largest, hn::BitCast(kInts, hn::Abs(load(x + first + v * kLanes))));
+      if (b >= blocks) break;
+      parts[b] = hn::Max(parts[b], hn::BitCast(kInts, hn::Abs(load(x + b * kBlock + v * kLanes))));
     }
-    const Vec scale = hn::BitCast(kFloats, hn::MaxOfLanes(kInts, largest)) * splat(1.0F / 127);
-    const Vec inverse = reciprocal_or_zero(scale);
+  }
+  const Ints largest = reduce_each(parts, [](Ints a, Ints b) { return hn::Max(a, b); });
+  const Vec scale = hn::BitCast(kFloats, largest) * splat(1.0F / 127);
+  float inverses[kLanes];
+  store(reciprocal_or_zero(scale), inverses);
+
+  FUSELET_UNROLL
+  for (size_t b = 0; b < kBlocksAtOnce; ++b) {
     // Both sums share one reduction: that of the first half lies in the upper 16 bits.
-    Ints sums = hn::Zero(kInts);
+    parts[b] = hn::Zero(kInts);
     FUSELET_UNROLL
     for (size_t v = 0; v < kVectors; ++v) {
-      const Ints codes = hn::NearestInt(load(x + first + v * kLanes) * inverse);
-      hn::StoreU(hn::DemoteTo(bytes, codes), bytes, to->codes + v * kLanes);
-      sums = v < kVectors / 2 ? sums - codes - hn::ShiftLeft<16>(codes) : sums - codes;
+      if (b >= blocks) break;
+      const Ints codes = round_product(load(x + b * kBlock + v * kLanes), splat(inverses[b]));
+      hn::StoreU(hn::TruncateTo(bytes, hn::BitCast(kWords, codes)), bytes,
+                 reinterpret_cast<uint8_t*>(to[b * stride].codes) + v * kLanes);
+      parts[b] = parts[b] - (v < kVectors / 2 ? codes + hn::ShiftLeft<16>(codes) : codes);
     }
-    const auto both = uint32_t(hn::GetLane(hn::SumOfLanes(kInts, sums)));
-    to->scale = hn::GetLane(scale);
-    to->negated_sum = int16_t(both);
-    to->negated_half_sum = int16_t((both + 0x8000) >> 16);
-    to->sum = -to->scale * float(to->negated_sum);
+  }
+  const Ints both = reduce_each(parts, [](Ints a, Ints b) { return a + b; });
+  const Ints negated = hn::ShiftRight<16>(hn::ShiftLeft<16>(both));
+  int32_t fields[4][kLanes];
+  store_words(hn::BitCast(kInts, scale), fields[0]);
+  store_words(hn::BitCast(kInts, hn::Neg(scale) * hn::ConvertTo(kFloats, negated)), fields[1]);
+  store_words(negated, fields[2]);
+  store_words(hn::ShiftRight<16>(both - negated), fields[3]);
+  for (size_t b = 0; b < blocks; ++b, to += stride) {
+    std::memcpy(&to->scale, &fields[0][b], sizeof(float));
+    std::memcpy(&to->sum, &fields[1][b], sizeof(float));
+    to->negated_sum = fields[2][b];
+    to->negated_half_sum = fields[3][b];
   }
 }
 
@@ -195,7 +233,10 @@ void pack_rows(const ConstMatrix& x, const Norm* norm, float* packed, Activation
         write(first, count, to);
         // Weights are read in pairs, or in blocks.
         for (size_t i = count; i % kBlock != 0; ++i) to[i] = 0;
-        if (blocks != nullptr) quantize(to, count, blocks + first / kBlock * rows + row, rows);
+        for (size_t i = 0; blocks != nullptr && i < count; i += kBlocksAtOnce * kBlock) {
+          quantize(to + i, smaller(kBlocksAtOnce, parts_of(count - i, kBlock)),
+                   blocks + (first + i) / kBlock * rows + row, rows);
+        }
       }
     };
     if (norm == nullptr) {

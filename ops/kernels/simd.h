@@ -55,9 +55,10 @@ HWY_INLINE void store(Vec v, float* to) { hn::StoreU(v, kFloats, to); }
 
 HWY_INLINE Vec reciprocal_or_zero(Vec v) { return hn::IfThenZeroElse(v == zero(), splat(1) / v); }
 
-/// The low 16 bits of each lane become v · factor, rounded to a whole number.
-HWY_INLINE Vec round_into_bits(Vec v, Vec factor) {
-  return hn::MulAdd(v, factor, splat(0x1.8p23F));
+/// v · factor to the nearest whole number, which must be under 2^22.
+HWY_INLINE Ints round_product(Vec v, Vec factor) {
+  const Vec shift = splat(0x1.8p23F);
+  return hn::BitCast(kInts, hn::MulAdd(v, factor, shift)) - hn::BitCast(kInts, shift);
 }
 
 // Narrow integers travel in 32-bit words.

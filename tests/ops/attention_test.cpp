@@ -18,6 +18,11 @@ void run_attention(const Context& context, const AttentionInputs& inputs, const 
   attention(context, inputs, spec, sequences, y, scratch);
 }
 
+Attention narrowed(Attention spec) {
+  spec.heads.narrow = true;
+  return spec;
+}
+
 Array result_for(const AttentionInputs& inputs, const Attention& spec) {
   return filled({inputs.q.rows, spec.heads.query_heads * spec.heads.value_dim}, kNaN);
 }
@@ -92,6 +97,8 @@ void expect_attention(const Shape& shape) {
     const Guarded y(shape.queries, expected.cols(), placement(shape.keys));
     run_attention(context, in, problem.spec, sequence, y);
     EXPECT_TRUE(matches(y, expected, 1e-5));
+    run_attention(context, in, narrowed(problem.spec), sequence, y);
+    EXPECT_TRUE(matches(y, expected, 8e-3)) << "narrow";
 
     const Scratch scratch(attention_workspace(context, heads, AttentionExtent::of(sequence)));
     const Guarded s(heads.query_heads * shape.queries, shape.keys);
@@ -142,7 +149,9 @@ TEST(Attention, MatchesTheReferenceUnderEveryMask) {
 
 TEST(Attention, BitsAreTheSameInOnePassAndInChunks) {
   const Shape shapes[] = {{{2, 1, 6, 6}, 280, 280, {.causal = true}},
-                          {{2, 2, 5, 3}, 600, 600, {true, 21}, 4, true, true}};
+                          {{2, 2, 5, 3}, 600, 600, {true, 21}, 4, true, true},
+                          {{2, 1, 5, 18, true}, 280, 280, {.causal = true}},
+                          {{2, 2, 6, 3, true}, 600, 600, {true, 21}, 4, true, true}};
   for (const Shape& shape : shapes) {
     const Problem problem(shape, 1);
     expect_same_bits_on_every_schedule([&](const Context& context) {
@@ -155,8 +164,10 @@ TEST(Attention, BitsAreTheSameInOnePassAndInChunks) {
 
 TEST(Attention, BitsAreTheSameWhenThreadsShareTheKeys) {
   const Problem problem({{4, 2, 16, 24}, 2, 1100, {}, 0, true, true}, 1);
-  expect_same_bits_on_every_schedule(
-      [&](const Context& context) { return in_one_pass(context, problem.inputs, problem.spec); });
+  for (const Attention& spec : {problem.spec, narrowed(problem.spec)}) {
+    expect_same_bits_on_every_schedule(
+        [&](const Context& context) { return in_one_pass(context, problem.inputs, spec); });
+  }
 }
 
 TEST(Attention, BitsOfASequenceDoNotDependOnItsBatch) {
@@ -216,11 +227,15 @@ TEST(Attention, HiddenKeysChangeNothing) {
     means.spec.mask.causal = true;
     EXPECT_TRUE(matches(in_one_pass(context, means.inputs, means.spec), {0, 2, 2, 5}));
     EXPECT_TRUE(matches(in_chunks(context, means.inputs, means.spec, {1}), {0, 2, 2, 5}));
+    EXPECT_TRUE(
+        matches(in_chunks(context, means.inputs, narrowed(means.spec), {3}), {0, 2, 2, 5}, 1e-4));
     means.inputs = {means.zeros, means.inputs.k.take_rows(0, 0), means.inputs.v.take_rows(0, 0)};
     EXPECT_TRUE(matches(in_one_pass(context, means.inputs, means.spec), {0, 0, 0, 0}));
 
     const Averaging visible({1, kNaN, 3, 5}, {true, 2});
     EXPECT_TRUE(matches(in_one_pass(context, visible.inputs, visible.spec), {1, kNaN, kNaN, 4}));
+    EXPECT_TRUE(matches(in_one_pass(context, visible.inputs, narrowed(visible.spec)),
+                        {1, kNaN, kNaN, 4}, 1e-4));
   });
 }
 
@@ -240,15 +255,28 @@ TEST(Attention, WhatACacheHeldBeforeChangesNothing) {
 TEST(Attention, TakesItsScaleAndValuesBeyondF16) {
   for_each_context([](const Context& context) {
     const Array q = row_of({1, 0, 0, 0});
-    const auto result = [&](float first_key, float second_key, float value) {
-      const Array k = array_of({2, 4}, {first_key, 0, 0, 0, second_key, 0, 0, 0});
-      return in_one_pass(context, {q, k, array_of({2, 1}, {value, 0})}, {{1, 1, 4, 1}, 2});
-    };
-    EXPECT_TRUE(matches(result(1, 0, 1), {0.880797F}));
-    EXPECT_TRUE(matches(result(1e5, 1e5, 1e6), {5e5}));
-    EXPECT_TRUE(matches(result(1e30F, -1e30F, 1e30F), {1e30F}));
-    EXPECT_TRUE(matches(result(-1e30F, -2e30F, 3), {3}));
-    EXPECT_TRUE(matches(result(kNaN, 0, 1), {kNaN}));
+    for (const bool narrow : {false, true}) {
+      const auto result = [&](float first_key, float second_key, float value) {
+        const Array k = array_of({2, 4}, {first_key, 0, 0, 0, second_key, 0, 0, 0});
+        return in_one_pass(context, {q, k, array_of({2, 1}, {value, 0})},
+                           {{1, 1, 4, 1, narrow}, 2});
+      };
+      EXPECT_TRUE(matches(result(1, 0, 1), {0.880797F}));
+      EXPECT_TRUE(matches(result(1e5, 1e5, 1e6), {5e5}));
+      EXPECT_TRUE(matches(result(1e30F, -1e30F, 1e30F), {1e30F}));
+      EXPECT_TRUE(matches(result(-1e30F, -2e30F, 3), {3}));
+      EXPECT_TRUE(matches(result(kNaN, 0, 1), {kNaN}));
+    }
+  });
+}
+
+TEST(Attention, NarrowSumsDoNotOverflow) {
+  // Equal weights on values of one feature, and a query that lies along its keys.
+  const Array q = filled({1, 256}, 3);
+  const Array k = filled({512, 256}, -2);
+  const Array v = filled({512, 1}, -7);
+  for_each_context([&](const Context& context) {
+    EXPECT_TRUE(matches(in_one_pass(context, {q, k, v}, {{1, 1, 256, 1, true}}), {-7}, 1e-3));
   });
 }
 

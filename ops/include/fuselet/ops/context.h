@@ -95,6 +95,7 @@ class Context {
     const void* closure;
     void (*call)(const void* closure, size_t task, size_t worker);
     WorkObserver* observer = nullptr;
+    const std::atomic<bool>* cancelled = nullptr;
   };
   class Team;
 

@@ -8,15 +8,13 @@ inline int default_concurrency() { return 1; }
 }  // namespace info
 
 struct task_arena {
-  explicit task_arena(int /*threads*/) {}
+  void initialize(int /*threads*/) {}
   void execute(const auto& body) { body(); }
 };
 
-struct static_partitioner {};
-
-template <class Index>
-void parallel_for(Index first, Index end, const auto& body, static_partitioner /*partitioner*/) {
-  for (Index index = first; index < end; ++index) body(index);
-}
+struct task_group {
+  void run(const auto& body) { body(); }
+  void wait() {}
+};
 
 }  // namespace tbb
