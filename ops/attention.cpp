@@ -82,8 +82,9 @@ class AttentionCall {
 
   size_t workers() const {
     const size_t depth = heads_.key_dim + heads_.value_dim + 16;
-    // A few queries are bound by reading the keys.
-    const size_t pairs = score_count() + 3 * heads_.kv_heads * extent_.longest * sequences_.size();
+    // A few queries are bound by reading the keys, and a query costs as much as 24 keys by itself.
+    const size_t pairs = score_count() + 3 * heads_.kv_heads * extent_.longest * sequences_.size() +
+                         24 * extent_.queries * heads_.query_heads;
     return context_.workers_for(double(pairs * depth) * kMultiplyAddNanoseconds);
   }
 

@@ -259,6 +259,11 @@ class Call {
     const auto project = [&](const Projection& projection, const std::byte* next_panels,
                              const Matrix& sums, const Matrix& result) {
       const Format format = projection.weight->format();
+      ConstMatrix operand;
+      for (const Step& step : projection.epilogue) {
+        if (const auto* combine = std::get_if<Combine>(&step))
+          operand = region.of(combine->operand);
+      }
       const auto multiply =
           is_quantized(format) ? kernels.integers.multiply : kernels.products.multiply;
       multiply(format, {.a = scratch.packed,
@@ -271,7 +276,9 @@ class Call {
                         .c = sums.row(0),
                         .c_stride = sums.stride,
                         .next_panels = next_panels,
-                        .prefetch_bytes = context_.tuning().prefetch_bytes});
+                        .prefetch_bytes = context_.tuning().prefetch_bytes,
+                        .result = result.data != sums.data ? result : Matrix(),
+                        .operand = operand});
       for (const Step& step : projection.epilogue) {
         const bool last = &step == &projection.epilogue.back();
         run_step(kernels, step, region, sums, gate, last ? result : sums);

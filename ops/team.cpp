@@ -80,11 +80,8 @@ Context::Team::~Team() {
 }
 
 void Context::Team::run(const Job& job) {
-  for (size_t worker = 0; worker < job.workers; ++worker) {
-    const Share share(job.tasks, job.workers, worker);
-    seats_[worker].next.store(share.first, std::memory_order_relaxed);
-    seats_[worker].end = share.first + share.count;
-  }
+  for (size_t worker = 0; worker < job.workers; ++worker)
+    seats_[worker].taken.store(0, std::memory_order_relaxed);
   const size_t workers = forked ? 1 : job.workers;
   if (workers > 1 && !scheduler_) {
     scheduler_ = std::make_unique<Scheduler>();
@@ -113,11 +110,13 @@ void Context::Team::work(const Job& job, size_t worker) {
   const KernelFloatMode mode;
   if (job.observer != nullptr) job.observer->work_starts(worker);
   for (size_t turn = 0; turn < job.workers; ++turn) {
-    Seat& seat = seats_[(worker + turn) % job.workers];
-    while (seat.next.load(std::memory_order_relaxed) < seat.end) {
-      const size_t task = seat.next.fetch_add(1, std::memory_order_relaxed);
-      if (task >= seat.end || (job.cancelled != nullptr && *job.cancelled)) break;
-      job.call(job.closure, task, worker);
+    const size_t owner = (worker + turn) % job.workers;
+    const Share share(job.tasks, job.workers, owner);
+    std::atomic<size_t>& taken = seats_[owner].taken;
+    while (taken.load(std::memory_order_relaxed) < share.count) {
+      const size_t index = taken.fetch_add(1, std::memory_order_relaxed);
+      if (index >= share.count || (job.cancelled != nullptr && *job.cancelled)) break;
+      job.call(job.closure, share.first + index, worker);
     }
   }
   if (job.observer != nullptr) job.observer->work_ends(worker);

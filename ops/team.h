@@ -23,11 +23,12 @@ class Context::Team {
 
  private:
   enum class State : uint8_t { absent, idle, offered, working };
+  /// One cache line, since each line that passes between cores costs as much as a small task.
   struct alignas(128) Seat {
-    std::atomic<State> state{State::absent};
     Job job{};
-    alignas(64) std::atomic<size_t> next{0};
-    size_t end = 0;
+    /// How many of this worker's own tasks have been taken.
+    std::atomic<size_t> taken{0};
+    std::atomic<State> state{State::absent};
   };
   struct Scheduler {
     tbb::task_arena arena;

@@ -40,6 +40,9 @@ class Head {
     const size_t end_block = parts_of(visible(rows_ - 1).end, kKeyBlock);
     for (size_t block = first_block; block < end_block; ++block) {
       for_even_parts(rows_, kTileRows, [&](size_t row, size_t rows) {
+        for (size_t r = row; block + 1 == end_block && r < row + rows; ++r) {
+          prefetch<true>(task_.y, r / group_, 1, r % group_ * value_dim_, value_dim_);
+        }
         if (attend_block(block, row, rows, partial_, skip_zeros)) merge(partial_, row, rows);
       });
     }
@@ -127,6 +130,7 @@ class Head {
   }
 
   void pack_queries(float factor) const {
+    prefetch(task_.q, 0, task_.q.rows, 0, task_.q.width);
     for (size_t row = 0; row < rows_; ++row) {
       const float* from = row_of<float>(task_.q, row / group_) + row % group_ * key_dim_;
       for_vectors(0, key_dim_, [&](size_t i, auto step) FUSELET_LAMBDA {

@@ -184,6 +184,7 @@ void multiply_integers(Format format, const Product& product) {
     for_even_parts(product.rows, kRows, [&](size_t first_row, size_t rows) {
       tile.a = product.blocks + first_row;
       tile.c = product.c + first_row * product.c_stride + first * kPanel;
+      prefetch_epilogue(product, first_row, rows, first, tile.panel_count);
       with_layout(format, [&]<BlockLayout Layout>() {
         // The two kinds of 16-bit scale share their kernels.
         constexpr Scales kScales = Layout.scales == Scales::bf16 ? Scales::f16 : Layout.scales;

@@ -44,6 +44,7 @@ void multiply_as(const Product& product) {
       for_even_parts(product.rows, kTileRows, [&](size_t first_row, size_t rows) {
         tile.a = product.a + (run * product.rows + first_row) * kRunStride;
         tile.c = product.c + first_row * product.c_stride + first_panel * kPanel;
+        if (left <= kRun) prefetch_epilogue(product, first_row, rows, first_panel, panels);
         multiply_tile<Lines, TileMode::prefetch>(tile, rows, panels);
         tile.ahead += lines * tile.ahead_step;
       });

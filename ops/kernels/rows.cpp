@@ -12,6 +12,12 @@ HWY_INLINE Vec total(const Vec (&chains)[kChains]) {
   return (chains[0] + chains[1]) + (chains[2] + chains[3]);
 }
 
+/// The one to prefetch: the last row stands for the one after it.
+template <class T>
+HWY_INLINE const T* row_after(const ConstMatrix& x, size_t row) {
+  return row_of<T>(x, smaller(row + 1, x.rows - 1));
+}
+
 template <class T>
 HWY_INLINE Moments sum_of_squares(const T* x, size_t count) {
   Vec squares[kChains] = {zero(), zero(), zero(), zero()};
@@ -104,11 +110,13 @@ class Normalizer {
         mean_low_(float(moments.mean - mean_high_)),
         factor_(float(1 / __builtin_sqrt(moments.squares / double(count) + norm.eps))) {}
 
-  /// Writes features `first` to `end` of `x` to the start of `y`.
+  /// Writes features `first` to `end` of `x` to the start of `y`, and prefetches those of `next`
+  /// unless it is null.
   template <class T>
-  HWY_INLINE void write(const T* x, size_t first, size_t end, T* y) const {
+  HWY_INLINE void write(const T* x, size_t first, size_t end, T* y, const T* next = nullptr) const {
     const Normalizer self = *this;  // in registers, where stores to y cannot touch it
     for_vectors(first, end, [&](size_t i, auto step) FUSELET_LAMBDA {
+      if (next != nullptr) __builtin_prefetch(next + i);
       Vec v = step.load(x + i);
       if (self.centred_) v = v - splat(self.mean_high_) - splat(self.mean_low_);
       v = v * splat(self.factor_);
@@ -224,6 +232,7 @@ void pack_rows(const ConstMatrix& x, const Norm* norm, float* packed, Activation
   const size_t rows = x.rows;
   for (size_t row = 0; row < rows; ++row) {
     const auto* from = row_of<float>(x, row);
+    const auto* next = row_after<float>(x, row);
     const auto for_runs = [&](const auto& write) FUSELET_LAMBDA {
       for (size_t first = 0; first < width; first += kRun) {
         const size_t count = smaller(kRun, width - first);
@@ -242,6 +251,7 @@ void pack_rows(const ConstMatrix& x, const Norm* norm, float* packed, Activation
     if (norm == nullptr) {
       for_runs([&](size_t first, size_t count, float* to) FUSELET_LAMBDA {
         for_vectors(0, count, [&](size_t i, auto step) FUSELET_LAMBDA {
+          __builtin_prefetch(next + first + i);
           step.store(step.load(from + first + i), to + i);
         });
       });
@@ -249,7 +259,7 @@ void pack_rows(const ConstMatrix& x, const Norm* norm, float* packed, Activation
     }
     const Normalizer normalizer(*norm, moments_of(from, width, norm->centred, norm->eps), width);
     for_runs([&](size_t first, size_t count, float* to)
-                 FUSELET_LAMBDA { normalizer.write(from, first, first + count, to); });
+                 FUSELET_LAMBDA { normalizer.write(from, first, first + count, to, next); });
     if (copy.data != nullptr) normalizer.write(from, 0, width, row_of<float>(copy, row));
   }
 }
@@ -263,11 +273,14 @@ template <class T>
 constexpr bool kKeepsExponentials = std::is_same_v<T, float>;
 
 template <class T>
-HWY_INLINE Exponentials exponentials_of(const T* x, size_t count, T* y) {
+HWY_INLINE Exponentials exponentials_of(const T* x, size_t count, T* y, const T* next_x,
+                                        const T* next_y) {
   const float max = row_max(x, count);
   const Vec shift = shift_for(max);
   Vec sum = zero();
   for_vectors(0, count, [&](size_t i, auto step) FUSELET_LAMBDA {
+    __builtin_prefetch(next_x + i);
+    __builtin_prefetch(next_y + i, 1);
     const Vec e = step.fill(exp_negative(step.load(x + i) - shift), zero());
     sum = sum + e;
     if constexpr (kKeepsExponentials<T>) step.store(e, y + i);
@@ -289,7 +302,8 @@ void softmax(const ConstMatrix& x, const Matrix& y) {
     for (size_t row = 0; row < x.rows; ++row) {
       const T* from = row_of<T>(x, row);
       T* to = row_of<T>(y, row);
-      const Exponentials all = exponentials_of(from, x.width, to);
+      const Exponentials all =
+          exponentials_of(from, x.width, to, row_after<T>(x, row), row_after<T>(y, row));
       scale_exponentials(from, x.width, all.max, all.sum == 0 ? 0 : 1 / all.sum, to);
     }
   });
@@ -298,7 +312,8 @@ void softmax(const ConstMatrix& x, const Matrix& y) {
 Exponentials exponentials(const ConstMatrix& row, const Matrix& y) {
   Exponentials result{};
   with_type(row.dtype, [&]<class T>(T) {
-    result = exponentials_of(row_of<T>(row, 0), row.width, row_of<T>(y, 0));
+    result = exponentials_of(row_of<T>(row, 0), row.width, row_of<T>(y, 0), row_of<T>(row, 0),
+                             row_of<T>(y, 0));
   });
   return result;
 }

@@ -184,6 +184,16 @@ HWY_INLINE T* row_of(const Matrix& matrix, size_t row) {
   return static_cast<T*>(matrix.data) + row * matrix.stride;
 }
 
+/// Asks for some columns of some f32 rows, if the matrix has data.
+template <bool ForWriting = false>
+HWY_INLINE void prefetch(const ConstMatrix& matrix, size_t row, size_t rows, size_t column,
+                         size_t columns) {
+  if (matrix.data == nullptr) return;
+  for (const float* from = row_of<float>(matrix, row) + column; rows-- > 0; from += matrix.stride) {
+    for (size_t i = 0; i < columns; i += 16) __builtin_prefetch(from + i, ForWriting);
+  }
+}
+
 extern const RowKernels kRowKernels;
 extern const ElementKernels kElementKernels;
 extern const ProductKernels kProductKernels;

@@ -44,6 +44,9 @@ struct Product {
   /// The panels that this thread will probably multiply next.
   const std::byte* next_panels;
   size_t prefetch_bytes;
+  /// If they have data: what the epilogue will write and read, in c's shape. They are prefetched.
+  ConstMatrix result;
+  ConstMatrix operand;
 };
 
 /// The packed keys and values of one head of one sequence. Key p is in slot p % capacity.

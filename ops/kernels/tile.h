@@ -150,6 +150,13 @@ void multiply_tile(const Tile& tile, size_t rows, size_t panels) {
       [&]<size_t Rows, size_t Panels>() { multiply_tile<Rows, Panels, Lines, Mode>(tile); });
 }
 
+/// The epilogue's operands are often in another core's cache, and arrive while a tile is summed.
+HWY_INLINE void prefetch_epilogue(const Product& product, size_t row, size_t rows, size_t panel,
+                                  size_t panels) {
+  prefetch<true>(product.result, row, rows, panel * kPanel, panels * kPanel);
+  prefetch(product.operand, row, rows, panel * kPanel, panels * kPanel);
+}
+
 /// Deals `total` things into the fewest runs of at most `most`, as evenly as can be.
 template <class Body>
 HWY_INLINE void for_even_parts(size_t total, size_t most, const Body& body) {
