@@ -84,7 +84,9 @@ Loader::Loader(const Target& target, const LoadOptions& options)
       context_(defaults_),
       blueprint_(read_blueprint(target, options)),
       disabled_(options.fuse ? options.disabled_rules : fusion::rule_names()),
-      store_(*blueprint_.weights, context_, choose_formats(blueprint_.graph, options.quantize)) {}
+      store_(*blueprint_.weights, context_, choose_formats(blueprint_.graph, options.quantize)) {
+  context_.watch(options.cancel);
+}
 
 Model Loader::compile(std::span<const std::string> disabled_rules) {
   fusion::Fused fused = fusion::fuse(blueprint_.graph, disabled_rules);

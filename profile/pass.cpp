@@ -5,9 +5,9 @@
 
 namespace fuselet::profiler {
 
-Pass::Pass(const Model& model, const Workload& workload)
+Pass::Pass(const Model& model, const Workload& workload, const std::atomic<bool>* cancel)
     : workload_(workload),
-      options_{.last_only = model.is_decoder()},
+      options_{.last_only = model.is_decoder(), .cancel = cancel},
       session_(model),
       inputs_(model.random_inputs(workload.decode ? 1 : workload.tokens, workload.batch)) {
   require(workload.tokens > 0 && workload.batch > 0, "there must be at least one token to time");
@@ -23,7 +23,7 @@ void Pass::return_to_depth() {
   if (held) return;
   session_.reset();
   session_.step(session_.model().random_inputs(workload_.depth, workload_.batch, 1), {},
-                {.last_only = true});
+                {.last_only = true, .cancel = options_.cancel});
 }
 
 double Pass::run(runtime::Observer* observer) {

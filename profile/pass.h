@@ -8,7 +8,7 @@ namespace fuselet::profiler {
 /// A workload that can be run on a model again and again.
 class Pass {
  public:
-  Pass(const Model& model, const Workload& workload);
+  Pass(const Model& model, const Workload& workload, const std::atomic<bool>* cancel = nullptr);
 
   /// Runs it, and returns the seconds that it took. Getting to its depth does not count.
   double run(runtime::Observer* observer = nullptr);

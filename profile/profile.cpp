@@ -23,8 +23,9 @@ using runtime::Estimate;
 /// not disturb the total.
 class Side final : public runtime::Observer {
  public:
-  Side(const Model& model, const Workload& workload, GraphProfile& profile)
-      : pass(model, workload), profile(profile), seconds_(profile.schedule.size()) {}
+  Side(const Model& model, const Workload& workload, GraphProfile& profile,
+       const std::atomic<bool>* cancel)
+      : pass(model, workload, cancel), profile(profile), seconds_(profile.schedule.size()) {}
 
   double run_by_node() {
     for (auto& samples : seconds_) samples.push_back(0);
@@ -88,6 +89,7 @@ class Profiler {
  public:
   Profiler(const Target& target, const LoadOptions& load, const ProfileOptions& options)
       : options_(options),
+        cancel_(load.cancel),
         loader_(target, load),
         fused_(loader_.compile()),
         unfused_(loader_.compile(fusion::rule_names())),
@@ -149,8 +151,8 @@ class Profiler {
 
   void measure(Comparison& result, const Limits& limits) {
     std::list<Side> sides;
-    sides.emplace_back(fused_, result.workload, result.fused);
-    if (result.unfused.fits) sides.emplace_back(unfused_, result.workload, result.unfused);
+    sides.emplace_back(fused_, result.workload, result.fused, cancel_);
+    if (result.unfused.fits) sides.emplace_back(unfused_, result.workload, result.unfused, cancel_);
     std::vector<runtime::Contestant> whole;
     std::vector<runtime::Contestant> by_node;
     for (Side& side : sides) {
@@ -180,8 +182,8 @@ class Profiler {
       return made.rule == rule && made.refusal.empty();
     });
     if (!matched || !result.fits) return result;
-    Pass with(fused_, workload);
-    Pass without(model, workload);
+    Pass with(fused_, workload, cancel_);
+    Pass without(model, workload, cancel_);
     const std::array<runtime::Contestant, 2> both{[&] { return with.run(); },
                                                   [&] { return without.run(); }};
     const auto seconds = runtime::take_turns(both, budget_ / 2);
@@ -190,6 +192,7 @@ class Profiler {
   }
 
   const ProfileOptions& options_;
+  const std::atomic<bool>* cancel_;
   models::Loader loader_;
   Model fused_;
   Model unfused_;

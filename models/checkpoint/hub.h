@@ -1,11 +1,24 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 namespace fuselet::models {
 
-/// The path itself, unless nothing is there and it reads as a Hub name: "org/name",
-/// "org/name@revision" or "org/name/file.gguf". That is found in the Hugging Face cache, or refused
+/// "org/name", "org/name@revision" or "org/name/file.gguf".
+struct HubName {
+  std::string repository;
+  std::string revision = "main";
+  std::filesystem::path file;
+
+  /// Nothing if something is at that path, or if it reads as no such name.
+  static std::optional<HubName> parse(const std::filesystem::path& path);
+  /// Where a Hugging Face cache keeps it.
+  std::filesystem::path in(const std::filesystem::path& cache) const;
+  std::string download_command() const;
+};
+
+/// The path itself, unless it is a Hub name. That is found in the Hugging Face cache, or refused
 /// with the command that downloads it.
 std::filesystem::path locate(const std::filesystem::path& path);
 

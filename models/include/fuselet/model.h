@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 
 #include "fuselet/builder.h"
@@ -52,6 +53,8 @@ struct LoadOptions {
   std::string isa;
   /// Of random weights.
   uint64_t seed = 0;
+  /// Set it from any thread to end the call that takes these options early, with an Error.
+  const std::atomic<bool>* cancel = nullptr;
 };
 
 /// Where a whole model came from. All is empty for a block.
