@@ -4,6 +4,8 @@ project(fuselet VERSION 0.1.0 LANGUAGES CXX
 
 option(FUSELET_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(FUSELET_OPS_ONLY "Build the operator library alone" OFF)
+option(FUSELET_INSTALL "Add the rules that install the libraries" ${PROJECT_IS_TOP_LEVEL})
+option(FUSELET_PYTHON "Build the Python extension, as pip does" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -26,6 +28,7 @@ target_compile_options(fuselet_private INTERFACE
 # One static library for each folder, with its public headers in include/.
 function(fuselet_layer name)
   add_library(fuselet_${name} STATIC ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY FUSELET_LAYERS ${name})
   target_compile_features(fuselet_${name} PUBLIC cxx_std_20)
   target_link_libraries(fuselet_${name} PRIVATE $<BUILD_INTERFACE:fuselet_private>)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
@@ -42,7 +45,15 @@ if(NOT FUSELET_OPS_ONLY)
   add_subdirectory(models)
   add_subdirectory(profile)
   add_library(fuselet::fuselet ALIAS fuselet_profile)
-  add_subdirectory(cli)
+  if(PROJECT_IS_TOP_LEVEL OR FUSELET_BUILD_TESTS)
+    add_subdirectory(cli)
+  endif()
+endif()
+if(FUSELET_PYTHON)
+  add_subdirectory(python)
+endif()
+if(FUSELET_INSTALL)
+  include(cmake/install.cmake)
 endif()
 
 if(FUSELET_BUILD_TESTS)

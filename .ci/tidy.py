@@ -27,7 +27,10 @@ def members(unit: Path) -> set[Path]:
 
 def units_for(wanted: set[Path]) -> list[Path]:
     """Returns translation units that hold all of `wanted`, the largest first."""
-    subprocess.run(["cmake", "--preset=lint"], cwd=ROOT, stdout=subprocess.DEVNULL, check=True)
+    binding = any(path.is_relative_to(ROOT / "python") for path in wanted)  # it needs nanobind
+    options = [f"-DFUSELET_PYTHON={binding}", f"-DPython_EXECUTABLE={sys.executable}"]
+    configure = ["cmake", "--preset=lint", "--no-warn-unused-cli", *options]
+    subprocess.run(configure, cwd=ROOT, stdout=subprocess.DEVNULL, check=True)
     commands = json.loads((BUILD / "compile_commands.json").read_text())
     compiled = {Path(command["file"]) for command in commands}
     units = []

@@ -2,7 +2,7 @@ fuselet_layer(ops
   attention.cpp blocks.cpp checks.cpp context.cpp cpu.cpp key_packer.cpp layout.cpp linear.cpp
   memory.cpp packing.cpp quotas.cpp reference.cpp rope.cpp rowwise.cpp team.cpp tensor.cpp
   tuning.cpp)
-target_link_libraries(fuselet_ops PRIVATE TBB::tbb)
+target_link_libraries(fuselet_ops PRIVATE TBB::tbb fmt::fmt)
 target_link_libraries(fuselet_private INTERFACE fmt::fmt Eigen3::Eigen)
 
 # Compiles the kernels for one instruction set; cpu.cpp says when it can run. They are optimised in

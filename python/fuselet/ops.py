@@ -1,0 +1,41 @@
+"""Single operators. Each takes NumPy or DLPack arrays, and returns a new float32 NumPy array."""
+
+from fuselet._core import (
+    Linear,
+    attention,
+    configure,
+    erf,
+    exp,
+    gelu,
+    gelu_tanh,
+    layer_norm,
+    relu,
+    rms_norm,
+    rope,
+    rsqrt,
+    sigmoid,
+    silu,
+    softcap,
+    softmax,
+    tanh,
+)
+
+__all__ = [
+    "Linear",
+    "attention",
+    "configure",
+    "erf",
+    "exp",
+    "gelu",
+    "gelu_tanh",
+    "layer_norm",
+    "relu",
+    "rms_norm",
+    "rope",
+    "rsqrt",
+    "sigmoid",
+    "silu",
+    "softcap",
+    "softmax",
+    "tanh",
+]
