@@ -8,8 +8,8 @@ namespace {
 
 constexpr size_t kRows = HWY_TARGET == HWY_AVX3 ? 6 : HWY_TARGET == HWY_EMU128 ? 1 : 3;
 
-/// One row is bound by memory, which wants several streams.
-constexpr size_t panels_for(size_t rows) { return larger(1, kLanes / 8 * (rows == 1 ? 2 : 1)); }
+/// A few rows are bound by memory, which is fastest as one stream, prefetched far ahead.
+constexpr size_t panels_for(size_t rows) { return kLanes == kPanel && rows > 3 ? 2 : 1; }
 
 HWY_INLINE Ints each_byte(uint8_t bits) { return hn::Set(kInts, int32_t(bits * 0x01010101U)); }
 
@@ -60,7 +60,7 @@ struct IntegerTile {
   size_t panel_count;
   float* c;
   size_t c_stride;
-  /// With each block, the tile prefetches `ahead_step` bytes from here in each panel.
+  /// With each block, the tile prefetches `ahead_step` bytes from here.
   const std::byte* ahead;
   size_t ahead_step;
 };
@@ -86,10 +86,8 @@ HWY_NOINLINE void multiply_tile(const IntegerTile& tile) {
   const ActivationBlock* a = tile.a;
   const std::byte* ahead = tile.ahead;
   for (size_t b = 0; b < tile.blocks; ++b, a += tile.a_stride, ahead += tile.ahead_step) {
-    for (size_t offset = 0; offset < tile.ahead_step; offset += 64) {
-      FUSELET_UNROLL
-      for (size_t p = 0; p < kPanels; ++p) __builtin_prefetch(ahead + starts[p] + offset, 0, 2);
-    }
+    for (size_t offset = 0; offset < tile.ahead_step; offset += 64)
+      __builtin_prefetch(ahead + offset);
     const std::byte* block = tile.panels + Layout.block_offset(b);
     const std::byte* header = tile.panels + Layout.header_offset(b);
     const auto reader = [&](size_t v) FUSELET_LAMBDA {
@@ -174,13 +172,13 @@ void multiply_integers(Format format, const Product& product) {
                    .blocks = parts_of(product.depth, kBlock),
                    .panel_bytes = product.panel_bytes,
                    .c_stride = product.c_stride};
-  tile.ahead_step = parts_of(product.panel_bytes, tile.blocks * row_tiles);
+  tile.ahead_step = parts_of(panels * product.panel_bytes, tile.blocks * row_tiles);
   for (size_t first = 0; first < product.panel_count; first += panels) {
     tile.panels = product.panels + first * product.panel_bytes;
     tile.panel_count = smaller(panels, product.panel_count - first);
     tile.ahead = first + panels < product.panel_count ? tile.panels + panels * product.panel_bytes
                                                       : product.next_panels;
-    if (row_tiles == 1) tile.ahead = tile.panels + product.prefetch_bytes;
+    if (row_tiles == 1 && panels == 1) tile.ahead = tile.panels + product.prefetch_bytes;
     for_even_parts(product.rows, kRows, [&](size_t first_row, size_t rows) {
       tile.a = product.blocks + first_row;
       tile.c = product.c + first_row * product.c_stride + first * kPanel;

@@ -38,7 +38,7 @@ void multiply_as(const Product& product) {
       tile.ahead = left > kRun ? tile.panels + kRunBytes : following;
       tile.ahead_step = parts_of(next_depth * Lines::kBytes, tile.depth * row_tiles);
       if (row_tiles == 1) {
-        tile.ahead = tile.panels + product.prefetch_bytes;
+        tile.ahead = tile.panels + product.prefetch_bytes / panels;
         tile.ahead_step = Lines::kBytes;
       }
       for_even_parts(product.rows, kTileRows, [&](size_t first_row, size_t rows) {

@@ -79,7 +79,7 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
   for (const float *a = tile.a, *end = a + tile.depth; a < end; a += Lines::kDepth) {
     if constexpr (Mode == TileMode::prefetch) {
       FUSELET_UNROLL
-      for (size_t p = 0; p < Panels; ++p) __builtin_prefetch(ahead + p * panel_bytes, 0, 2);
+      for (size_t p = 0; p < Panels; ++p) __builtin_prefetch(ahead + p * panel_bytes);
       ahead += tile.ahead_step;
     }
     FUSELET_UNROLL

@@ -30,7 +30,7 @@ struct Tuning {
   /// Output columns of a linear's tile, in panels of 16.
   size_t tile_panels = 4;
   /// How far ahead of a product of few rows its weights are prefetched.
-  size_t prefetch_bytes = 2048;
+  size_t prefetch_bytes = 8192;
   /// Query rows that share one pass over the keys.
   size_t query_rows = 96;
   /// The least work that is worth another thread.
