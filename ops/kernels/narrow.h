@@ -60,6 +60,8 @@ inline void store_narrow(const Heads& heads, const ConstMatrix& k, const ConstMa
                          const HeadKeys& to, size_t slot) {
   const size_t lines = key_words(heads);
   const size_t value_dim = heads.value_dim;
+  prefetch(k, 0, k.rows, 0, k.width);
+  prefetch(v, 0, v.rows, 0, value_dim);
   for (size_t row = 0; row < k.rows; ++row, ++slot) {
     float* lane = to.keys + slot / kPanel * kPanel * lines + slot % kPanel;
     uint16_t key[kRun];
