@@ -35,6 +35,7 @@ Json node_json(const NodeProfile& node) {
 Json timed_node_json(const NodeProfile& node) {
   Json json = node_json(node);
   json.update({{"median_ms", node.median_ms},
+               {"integer", node.integer},
                {"modelled_flops", node.flops},
                {"modelled_bytes", node.bytes},
                {"bound", node.bound()},

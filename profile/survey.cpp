@@ -74,6 +74,7 @@ class Surveyor final : public runtime::Observer {
     }
     NodeProfile& entry = *entries_[node];
     entry.flops += cost.flops;
+    entry.integer = kernel.precision != runtime::Precision::float32;
     entry.bytes += kept + operands;
     entry.compute_ms += cost.flops / peak / 1e6;
     entry.memory_ms +=

@@ -16,12 +16,13 @@ struct AttentionSize {
   size_t queries;
   size_t head_dim;
   size_t depth = 0;
+  bool narrow = false;
 };
 
 class AttentionData {
  public:
   explicit AttentionData(AttentionSize size)
-      : attention_{.heads = {size.heads, size.kv_heads, size.head_dim, size.head_dim},
+      : attention_{.heads = {size.heads, size.kv_heads, size.head_dim, size.head_dim, size.narrow},
                    .scale = 1 / std::sqrt(float(size.head_dim)),
                    .mask = {.causal = true}},
         q_(size.queries, size.heads * size.head_dim),
@@ -83,13 +84,14 @@ void add(Cases& cases, AttentionSize size) {
   const double seen = double(size.depth) + double(size.queries + 1) / 2;
   const size_t rows = size.heads * size.queries + size.kv_heads * (size.depth + size.queries);
   const bool scores_fit = size.depth == 0 && size.queries <= 1024;
-  cases.push_back(
-      {.name = fmt::format("attention/{}x{}x{}{}", size.heads, size.queries, size.head_dim,
-                           size.depth > 0 ? fmt::format("+{}", size.depth) : ""),
-       .flops = 4 * seen * double(size.heads * size.queries * size.head_dim),
-       .bytes = double(2 * rows * size.head_dim * sizeof(float)),
-       .prepare = prepare,
-       .rival = scores_fit ? "in_stages" : ""});
+  cases.push_back({.name = fmt::format("attention{}/{}x{}x{}{}", size.narrow ? "_int16" : "",
+                                       size.heads, size.queries, size.head_dim,
+                                       size.depth > 0 ? fmt::format("+{}", size.depth) : ""),
+                   .flops = 4 * seen * double(size.heads * size.queries * size.head_dim),
+                   .bytes = double(2 * rows * size.head_dim * (size.narrow ? 2 : 4)),
+                   .prepare = prepare,
+                   .rival = scores_fit ? "in_stages" : "",
+                   .integer_bits = size.narrow ? 16 : 0});
 }
 
 }  // namespace
@@ -104,7 +106,7 @@ void add_attention_cases(Cases& cases) {
   for (const size_t queries : {16, 128, 512, 577}) add(cases, {9, 3, queries, 64});
   for (const size_t queries : {1, 16}) add(cases, {9, 3, queries, 64, 512});
   for (const size_t queries : {1, 2, 3, 5, 8, 13, 17, 31, 33, 63, 512}) {
-    add(cases, {9, 3, queries, 64, 4096});
+    for (const bool narrow : {false, true}) add(cases, {9, 3, queries, 64, 4096, narrow});
   }
 }
 

@@ -27,6 +27,8 @@ struct Case {
   std::function<Runs()> prepare;
   /// The rival's name, if there is one.
   std::string rival;
+  /// Of the factors of its products; 0 for floats.
+  int integer_bits = 0;
 };
 using Cases = std::vector<Case>;
 

@@ -21,13 +21,18 @@ struct WeightType {
   std::string_view name;
   double bits;
   DType source;
+  std::optional<ops::Format> quantize;
 };
 constexpr WeightType kFloat32{"f32", 32, DType::f32};
-constexpr std::array kWeightTypes{kFloat32, WeightType{"bf16", 16, DType::bf16},
-                                  WeightType{"f16", 16, DType::f16}};
+constexpr std::array kWeightTypes{kFloat32,
+                                  WeightType{"bf16", 16, DType::bf16},
+                                  WeightType{"f16", 16, DType::f16},
+                                  WeightType{"q8", 8.5, DType::bf16, ops::Format::q8},
+                                  WeightType{"q6", 6.5, DType::bf16, ops::Format::q6},
+                                  WeightType{"q4", 4.5, DType::bf16, ops::Format::q4}};
 
-ops::PackedWeight pack(const Context& context, const Values& source, const WeightType& /*type*/) {
-  return {context, source};
+ops::PackedWeight pack(const Context& context, const Values& source, const WeightType& type) {
+  return {context, source, {.quantize = type.quantize}};
 }
 
 struct LinearData {
@@ -113,7 +118,8 @@ void add(Cases& cases, const LinearOperator& op, LinearSize size,
                    .flops = 2 * double(size.tokens) * weights,
                    .bytes = weights * type.bits / 8 + activations * sizeof(float),
                    .prepare = prepare,
-                   .rival = std::string(type.name == kFloat32.name ? op.rival : "")});
+                   .rival = std::string(type.name == kFloat32.name ? op.rival : ""),
+                   .integer_bits = type.quantize ? 8 : 0});
 }
 
 void add_loading(Cases& cases, const WeightType& type) {

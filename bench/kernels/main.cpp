@@ -51,7 +51,9 @@ class Runner {
 
     const double bandwidth =
         each.bytes < kCachedBytes ? limits_.cache_gb_per_s : limits_.memory_gb_per_s;
-    const double least_ns = std::max(each.flops / limits_.float32_gflops, each.bytes / bandwidth);
+    const double peak =
+        each.integer_bits == 0 ? limits_.float32_gflops : limits_.int8_gops * 8 / each.integer_bits;
+    const double least_ns = std::max(each.flops / peak, each.bytes / bandwidth);
     state.counters["GB/s"] = each.bytes / nanoseconds;
     if (each.flops > 0) state.counters["GFLOP/s"] = each.flops / nanoseconds;
     state.counters["percent_of_limit"] = 100 * least_ns / nanoseconds;

@@ -39,7 +39,10 @@ def judge(row: Row, results: list[Result], limits: Limits) -> Verdict:
         limit = row.limit(limits)
         share = advantage(ours.median, limit)
         headroom = advantage(limit, best.median)
-        if floor > headroom:
+        if share > 1 or headroom < 1:
+            # Somebody passed it, with a cache's help or at a quieter moment, so it excuses nothing.
+            limit, share = None, None
+        elif floor > headroom:
             floor = REACHABLE_SHARE * headroom
 
     return Verdict(

@@ -16,7 +16,8 @@ function roofline({ fused, unfused }, limits) {
   const intensity = (node) => node.modelled_flops / node.modelled_bytes;
   const shown = (node) => node.modelled_flops > 0;
   const nodes = [...fused.nodes, ...unfused.nodes].filter(shown);
-  const peak = limits.float32_gflops;
+  const integers = nodes.some((node) => node.integer);
+  const peak = integers ? limits.int8_gops : limits.float32_gflops;
   const xs = decades([...nodes.map(intensity), 0.1, (2 * peak) / limits.memory_gb_per_s]);
   const highest = 1.6 * Math.max(peak, ...nodes.map(gflops));
   const ys = decades([...nodes.map(gflops), peak / 10]).filter((tick) => tick < highest);
@@ -57,7 +58,7 @@ function roofline({ fused, unfused }, limits) {
     label((left + right) / 2, 348, "operations per byte", "middle"), label(0, 12, "GFLOP/s"),
     roof("cache", limits.fastest_cache_gb_per_s, "roof dashed"),
     roof("memory", limits.memory_gb_per_s, "roof"),
-    label(right, y(peak) - 8, `float32 ${figure(peak)} GFLOP/s`, "end"),
+    label(right, y(peak) - 8, `${integers ? "int8" : "float32"} ${figure(peak)} GFLOP/s`, "end"),
     unfused.nodes.filter(shown).map((node) => svg("circle",
       { cx: x(intensity(node)), cy: y(gflops(node)), r: 3.5, class: `hollow ${node.class}` },
         nodeTooltip(node))),

@@ -21,6 +21,7 @@ FLOORS = {
     Case("linear", 512, 512, 512): 0.95,
     Case("linear", 512, 2048, 8192): 1.0,
     Case("linear", 1, 2048, 8192): 1.1,
+    Case("linear", 1, 4096, 16384): 1.1,  # The last one half fits a large L3 cache.
     Case("attention", 4096, 512): 1.3,
 }
 

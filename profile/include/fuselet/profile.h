@@ -111,6 +111,8 @@ struct NodeProfile {
   std::vector<size_t> turns;
 
   double median_ms = 0;
+  /// Its products are of int8 or int16.
+  bool integer = false;
   /// Modelled from shapes, not measured.
   double flops = 0;
   double bytes = 0;
