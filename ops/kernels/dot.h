@@ -9,8 +9,9 @@ namespace fuselet::ops::FUSELET_ISA {
 // Each instruction set defines:
 // - dot_halves(sum, a, b), for pairs of int16.
 // - kTakesUnsignedBytes. If not, 8-bit codes come as int8, with their zero point already taken off.
-// - ByteSum<Bits>, whose add(codes, activations) takes codes of so many bits and int8 activations
-//   within ±127. It is called 4 or 8 times, from unrolled loops, and never saturates.
+// - ByteSum<Bits>, whose add(codes, activations, step) takes codes of so many bits and int8
+//   activations within ±127, and never saturates. An unrolled loop counts `step` through a block,
+//   or through half a block of 6 bits, and `sum` is then complete.
 
 #if HWY_TARGET == HWY_AVX3
 
@@ -25,16 +26,20 @@ inline constexpr bool kTakesUnsignedBytes = true;
 template <size_t Bits>
 struct ByteSum {
   Ints sum;
-  HWY_INLINE void add(Ints codes, Ints activations) {
+  HWY_INLINE void add(Ints codes, Ints activations, size_t /*step*/) {
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(codes.raw), "v"(activations.raw));
   }
-  HWY_INLINE Ints total() const { return sum; }
 };
 
 #elif HWY_TARGET == HWY_AVX2
 
+// Assembly, because g++ 12 would make all of a tile's products first, and spill them.
 HWY_INLINE Ints dot_halves(Ints sum, Ints a, Ints b) {
-  return sum + Ints{_mm256_madd_epi16(a.raw, b.raw)};
+  __m256i products;
+  asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+      : "+x"(sum.raw), "=&x"(products)
+      : "x"(a.raw), "x"(b.raw));
+  return sum;
 }
 
 inline constexpr bool kTakesUnsignedBytes = false;
@@ -42,23 +47,28 @@ inline constexpr bool kTakesUnsignedBytes = false;
 /// Sums in int16 for as long as that cannot overflow.
 template <size_t Bits>
 struct ByteSum {
-  static constexpr size_t kMostPending = Bits == 8 ? 1 : 128 >> Bits;
+  static constexpr size_t kSteps = Bits == 8 ? 1 : 128 >> Bits;
   Ints sum;
-  Ints pairs{};
-  size_t pending = 0;
+  Ints pairs;
 
-  HWY_INLINE void add(Ints codes, Ints activations) {
-    const __m256i products =
-        Bits == 8 ? _mm256_maddubs_epi16(_mm256_abs_epi8(codes.raw),
-                                         _mm256_sign_epi8(activations.raw, codes.raw))
-                  : _mm256_maddubs_epi16(codes.raw, activations.raw);
-    pairs.raw = pending == 0 ? products : _mm256_add_epi16(pairs.raw, products);
-    if (++pending < kMostPending) return;
-    sum = total();
-    pending = 0;
-  }
-  HWY_INLINE Ints total() const {
-    return pending == 0 ? sum : dot_halves(sum, pairs, hn::Set(kInts, 0x10001));
+  HWY_INLINE void add(Ints codes, Ints activations, size_t step) {
+    __m256i products;
+    if constexpr (Bits == 8) {
+      asm("vpsignb %3, %2, %1; vpmaddubsw %1, %4, %1; vpmaddwd %5, %1, %1; vpaddd %1, %0, %0"
+          : "+x"(sum.raw), "=&x"(products)
+          : "x"(activations.raw), "x"(codes.raw), "x"(_mm256_abs_epi8(codes.raw)),
+            "x"(_mm256_set1_epi16(1)));
+      return;
+    }
+    if (step % kSteps == 0) {
+      pairs.raw = _mm256_maddubs_epi16(codes.raw, activations.raw);
+    } else {
+      asm("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"
+          : "+x"(pairs.raw), "=&x"(products)
+          : "x"(codes.raw), "x"(activations.raw));
+    }
+    if (step % kSteps == kSteps - 1)
+      sum = sum + Ints{_mm256_madd_epi16(pairs.raw, _mm256_set1_epi16(1))};
   }
 };
 
@@ -75,7 +85,7 @@ inline constexpr bool kTakesUnsignedBytes = false;
 template <size_t Bits>
 struct ByteSum {
   Ints sum;
-  HWY_INLINE void add(Ints codes, Ints activations) {
+  HWY_INLINE void add(Ints codes, Ints activations, size_t /*step*/) {
     const int8x16_t x = vreinterpretq_s8_s32(codes.raw);
     const int8x16_t y = vreinterpretq_s8_s32(activations.raw);
 #ifdef __ARM_FEATURE_DOTPROD
@@ -85,7 +95,6 @@ struct ByteSum {
         sum.raw, vpaddq_s16(vmull_s8(vget_low_s8(x), vget_low_s8(y)), vmull_high_s8(x, y)));
 #endif
   }
-  HWY_INLINE Ints total() const { return sum; }
 };
 
 #else
@@ -108,10 +117,9 @@ inline constexpr bool kTakesUnsignedBytes = false;
 template <size_t Bits>
 struct ByteSum {
   Ints sum;
-  HWY_NOINLINE void add(Ints codes, Ints activations) {
+  HWY_NOINLINE void add(Ints codes, Ints activations, size_t /*step*/) {
     sum = dot_parts<int8_t>(sum, codes, activations);
   }
-  HWY_INLINE Ints total() const { return sum; }
 };
 
 #endif

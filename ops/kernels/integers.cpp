@@ -6,10 +6,10 @@
 namespace fuselet::ops::FUSELET_ISA {
 namespace {
 
-constexpr size_t kRows = HWY_TARGET == HWY_AVX3 ? 6 : HWY_TARGET == HWY_EMU128 ? 1 : 3;
+constexpr size_t kRows = HWY_TARGET == HWY_AVX3 ? 6 : HWY_TARGET == HWY_EMU128 ? 1 : 4;
 
 /// A few rows are bound by memory, which is fastest as one stream, prefetched far ahead.
-constexpr size_t panels_for(size_t rows) { return kLanes == kPanel && rows > 3 ? 2 : 1; }
+constexpr size_t panels_for(size_t rows) { return kLanes == kPanel && rows > 2 ? 2 : 1; }
 
 HWY_INLINE Ints each_byte(uint8_t bits) { return hn::Set(kInts, int32_t(bits * 0x01010101U)); }
 
@@ -118,7 +118,7 @@ HWY_NOINLINE void multiply_tile(const IntegerTile& tile) {
         for (size_t r = 0; r < Rows; ++r) {
           const Ints activations = splat_word(a[r].codes + 4 * line);
           FUSELET_UNROLL
-          for (size_t v = 0; v < kVectors; ++v) dots[r][v].add(codes[v], activations);
+          for (size_t v = 0; v < kVectors; ++v) dots[r][v].add(codes[v], activations, i);
         }
       }
       FUSELET_UNROLL
@@ -130,8 +130,7 @@ HWY_NOINLINE void multiply_tile(const IntegerTile& tile) {
         FUSELET_UNROLL
         for (size_t r = 0; r < Rows; ++r) {
           Vec& sum = sums[r][v];
-          sum = hn::MulAdd(hn::ConvertTo(kFloats, dots[r][v].total()), scale * splat(a[r].scale),
-                           sum);
+          sum = hn::MulAdd(hn::ConvertTo(kFloats, dots[r][v].sum), scale * splat(a[r].scale), sum);
           if constexpr (Layout.offsets) sum = hn::MulAdd(offset, splat(a[r].sum), sum);
         }
       }
@@ -284,9 +283,9 @@ double peak_integers(size_t rounds) {
       FUSELET_UNROLL
       for (size_t line = 0; line < kBlockLines; ++line) {
         hide_from_compiler(activations);
-        dot.add(codes, activations);
+        dot.add(codes, activations, line);
       }
-      total = dot.total();
+      total = dot.sum;
     }
   }
   return 2.0 * double(rounds * kSums * kLanes * kBlock);

@@ -100,6 +100,15 @@ HWY_INLINE Moments moments_of(const T* x, size_t count, bool centred, float eps)
   return HWY_LIKELY(in_range) ? moments : moments_in_double(x, count, centred);
 }
 
+/// A short row waits for this. Only AVX-512's estimate is exact to float32 after one Newton step.
+HWY_INLINE float inverse_root(double square) {
+  if (HWY_TARGET != HWY_AVX3 || square < 1e-30 || square > 1e30) {
+    return float(1 / __builtin_sqrt(square));
+  }
+  const float root = hn::GetLane(hn::ApproximateReciprocalSqrt(splat(float(square))));
+  return root * (1.5F - 0.5F * float(square) * root * root);
+}
+
 class Normalizer {
  public:
   HWY_INLINE Normalizer(const Norm& norm, const Moments& moments, size_t count)
@@ -108,7 +117,7 @@ class Normalizer {
         centred_(norm.centred),
         mean_high_(float(moments.mean)),
         mean_low_(float(moments.mean - mean_high_)),
-        factor_(float(1 / __builtin_sqrt(moments.squares / double(count) + norm.eps))) {}
+        factor_(inverse_root(moments.squares * (1 / double(count)) + norm.eps)) {}
 
   /// Writes features `first` to `end` of `x` to the start of `y`, and prefetches those of `next`
   /// unless it is null.
