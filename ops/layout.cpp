@@ -107,6 +107,12 @@ void convert(const Context& context, const ConstTensor& x, const Tensor& y) {
       even_row_stride(y.shape, y.strides)) {
     return copy(context, x, y);
   }
+  const bool by_columns =
+      x.shape.rank() == 2 && x.strides[0] == 1 && ptrdiff_t(x.strides[1]) >= ptrdiff_t(x.shape[0]);
+  if (by_columns && is_float(x.dtype) && x.dtype == y.dtype &&
+      even_row_stride(y.shape, y.strides)) {
+    return transpose(context, {x.data, x.dtype, x.shape[1], x.shape[0], x.strides[1]}, y);
+  }
   convert_axis(x, y, 0, static_cast<const std::byte*>(x.data), static_cast<std::byte*>(y.data));
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <new>
 
+#include "fuselet/tensor.h"
 #include "ops/quotas.h"
 #include "ops/support.h"
 
@@ -13,14 +14,18 @@ namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
 
+/// For those that lie wholly within the range. They take a 512th of the page faults.
+void prefer_huge_pages(void* data, size_t size) {
+  if (std::align(kHugePage, kHugePage, data, size) == nullptr) return;
+  madvise(data, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
 std::shared_ptr<std::byte> map_huge_pages(size_t size) {
   const size_t mapped = round_up(size, kHugePage) + kHugePage;
   void* base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   require(base != MAP_FAILED, "out of memory: {} MiB could not be allocated", size >> 20);
   std::byte* start = static_cast<std::byte*>(base) + -reinterpret_cast<uintptr_t>(base) % kHugePage;
-#ifdef MADV_HUGEPAGE
-  madvise(start, mapped - kHugePage, MADV_HUGEPAGE);
-#endif
+  prefer_huge_pages(start, mapped - kHugePage);
   return {start, [base, mapped](std::byte*) { munmap(base, mapped); }};
 }
 
@@ -52,3 +57,10 @@ Buffer Pool::take(size_t size) {
 }
 
 }  // namespace fuselet::ops
+
+fuselet::Array::Array(const Dims& shape) : shape(shape) {
+  ops::require_memory(shape.count() * sizeof(float), "an array");
+  values.reserve(shape.count());
+  ops::prefer_huge_pages(values.data(), shape.count() * sizeof(float));
+  values.resize(shape.count());
+}

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "fuselet/ops/matrix.h"
-#include "ops/quotas.h"
 #include "ops/support.h"
 
 namespace fuselet {
@@ -42,11 +41,6 @@ Dims Dims::dense_strides() const {
 }
 
 std::string Dims::text() const { return fmt::format("[{}]", fmt::join(*this, ", ")); }
-
-Array::Array(const Dims& shape) : shape(shape) {
-  ops::require_memory(shape.count() * sizeof(float), "an array");
-  values.resize(shape.count());
-}
 
 size_t ops::row_stride(const Dims& shape, const Dims& strides) {
   require(shape.rank() > 0 && shape.rank() == strides.rank(),
