@@ -28,6 +28,9 @@ size_t units_per_tile(const Context& context, size_t unit) {
   return ceil_div(context.tuning().tile_panels * kPanel, unit);
 }
 
+/// A tile of fewer rows than this is wider, so that it is still worth a task.
+constexpr size_t kFewRows = 16;
+
 /// The forms in which the weights want their input.
 struct Packing {
   size_t inputs = 0;
@@ -79,6 +82,7 @@ struct Layout {
   Scratch* scratch;
   size_t tile_stride = 0;
   size_t block_rows;
+  size_t widening;
 
   Layout(const Context& context, size_t rows, const Linear& linear, Carver& carver)
       : columns(carver.take<Columns>(linear.segments.size())),
@@ -92,6 +96,9 @@ struct Layout {
     }
     block_rows = packing.most_rows(context);
     rows = std::min(rows, block_rows);
+    const size_t tile_floats = std::max(rows, kFewRows) * tile_stride;
+    widening = kFewRows / std::clamp<size_t>(rows, 2, kFewRows);
+    tile_stride *= widening;
     const auto take = [&]<class T>(T, size_t count) {
       return count == 0 ? nullptr : carver.take<T>(rows * count);
     };
@@ -99,8 +106,8 @@ struct Layout {
       const Scratch own{.packed_block = SIZE_MAX,
                         .packed = take(float(), packing.row_floats()),
                         .blocks = take(ActivationBlock(), packing.row_blocks()),
-                        .tile = carver.take<float>(rows * tile_stride),
-                        .gate = carver.take<float>(gated ? rows * tile_stride : 0)};
+                        .tile = carver.take<float>(tile_floats),
+                        .gate = carver.take<float>(gated ? tile_floats : 0)};
       if (scratch != nullptr) scratch[worker] = own;
     }
   }
@@ -202,7 +209,7 @@ class Call {
     for (size_t i = 0; i < linear.segments.size(); ++i) {
       const size_t unit = column_unit(linear.segments[i]);
       const size_t units = ceil_div(linear.segments[i].y.width, unit);
-      size_t tiles = ceil_div(units, units_per_tile(context, unit));
+      size_t tiles = ceil_div(units, units_per_tile(context, unit) * layout.widening);
       if (blocks_ < workers_) tiles = std::min(units, round_up(tiles, workers_));
       layout.columns[i] = {unit, units, tiles_, tiles};
       tiles_ += tiles;

@@ -92,7 +92,7 @@ class Head {
         copy(weights + (row + r) * task_.key_count + keys.first, keys.end - keys.first,
              scores_ + r * kRunStride);
       }
-      multiply_values(keys, rows, totals_ + row * stride_, true, skip_zeros);
+      multiply_values(keys, row, rows, totals_ + row * stride_, true, skip_zeros);
     });
     bool clean = true;
     for (size_t row = 0; row < rows_; ++row) clean &= write_row(row, 1);
@@ -149,8 +149,27 @@ class Head {
     return task_.history.keys + key % task_.history.capacity * key_words_;
   }
 
+  const float* value_row(size_t key) const {
+    return task_.history.values + key % task_.history.capacity * value_words(attention_.heads);
+  }
+
+  /// A product prefetches as much as it reads, from `ahead` on; its tiles of rows each take a
+  /// share.
+  void share_prefetch(Tile& tile, const float* ahead, size_t offset, size_t row,
+                      size_t rows) const {
+    tile.ahead_step = (tile.line_bytes * rows + rows_ - 1) / rows_;
+    tile.ahead = reinterpret_cast<const std::byte*>(ahead) + offset +
+                 tile.depth * tile.line_bytes * row / rows_;
+  }
+
+  size_t next_block(size_t key) const {
+    const size_t next = (key / kKeyBlock + 1) * kKeyBlock;
+    return next < task_.key_count ? next : key;
+  }
+
   /// `keys` lie in one block and start at a panel.
   void multiply_keys(KeyRange keys, size_t row, size_t rows) const {
+    const float* ahead = value_row(rows == rows_ ? keys.first : next_block(keys.first));
     const auto* start = reinterpret_cast<const std::byte*>(key_panel(keys.first));
     const size_t depth = narrow_ ? key_words_ - 2 : key_words_;
     Tile tile{.panel_bytes = key_words_ * Lines::kBytes,
@@ -165,15 +184,16 @@ class Head {
         tile.scales = tile.panels + tile.depth * Lines::kBytes;
         tile.c = scores_ + panel * kPanel;
         tile.accumulate = k > 0;
+        share_prefetch(tile, ahead, tile.panels - start, row, rows);
         multiply(tile, rows, panels);
       }
     });
   }
 
-  void multiply_values(KeyRange keys, size_t rows, float* y, bool accumulate,
+  void multiply_values(KeyRange keys, size_t row, size_t rows, float* y, bool accumulate,
                        bool skip_zeros) const {
-    const float* start =
-        task_.history.values + keys.first % task_.history.capacity * value_words(attention_.heads);
+    const float* start = value_row(keys.first);
+    const float* ahead = key_panel(next_block(keys.first));
     const size_t count = keys.end - keys.first;
     Tile tile{.a = scores_,
               .depth = narrow_ ? parts_of(count, 2) : count,
@@ -185,17 +205,18 @@ class Head {
     for_even_parts(padded_dim_ / kPanel, most_panels, [&](size_t panel, size_t panels) {
       tile.panels = reinterpret_cast<const std::byte*>(start + panel * kPanel);
       tile.c = y + panel * kPanel;
+      share_prefetch(tile, ahead, panel * Lines::kBytes, row, rows);
       if (!skip_zeros) return multiply(tile, rows, panels);
       for (Tile one = tile; one.a < scores_ + rows * kRunStride; one.a += kRunStride) {
-        multiply_tile<1, 1, Lines, TileMode::skip_zeros>(one);
+        multiply_tile<1, 1, Lines, true>(one);
         one.c += stride_;
       }
     });
   }
 
   void multiply(const Tile& tile, size_t rows, size_t panels) const {
-    if (narrow_) return multiply_tile<IntegerLines, TileMode::plain>(tile, rows, panels);
-    multiply_tile<Lines, TileMode::plain>(tile, rows, panels);
+    if (narrow_) return multiply_tile<IntegerLines>(tile, rows, panels);
+    multiply_tile<Lines>(tile, rows, panels);
   }
 
   /// Applies ALiBi and the masks to one row's scores of `keys`.
@@ -248,7 +269,7 @@ class Head {
     }
     narrow_ ? weigh<true>(keys.first, count, rows, partial)
             : weigh<false>(keys.first, count, rows, partial);
-    multiply_values(keys, rows, partial, false, skip_zeros);
+    multiply_values(keys, row, rows, partial, false, skip_zeros);
     return true;
   }
 

@@ -45,7 +45,7 @@ void multiply_as(const Product& product) {
         tile.a = product.a + (run * product.rows + first_row) * kRunStride;
         tile.c = product.c + first_row * product.c_stride + first_panel * kPanel;
         if (left <= kRun) prefetch_epilogue(product, first_row, rows, first_panel, panels);
-        multiply_tile<Lines, TileMode::prefetch>(tile, rows, panels);
+        multiply_tile<Lines>(tile, rows, panels);
         tile.ahead += lines * tile.ahead_step;
       });
     }

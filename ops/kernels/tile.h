@@ -57,14 +57,9 @@ struct Tile {
   const std::byte* scales = nullptr;
 };
 
-enum class TileMode : uint8_t {
-  plain,
-  prefetch,
-  /// A zero in `a` contributes nothing, even against NaN. Slow, with otherwise the same bits.
-  skip_zeros,
-};
-
-template <size_t Rows, size_t Panels, class Lines, TileMode Mode>
+/// With SkipZeros a zero in `a` contributes nothing, even against NaN. That is slow, and has
+/// otherwise the same bits.
+template <size_t Rows, size_t Panels, class Lines, bool SkipZeros = false>
 HWY_NOINLINE void multiply_tile(const Tile& tile) {
   constexpr size_t kVectors = Panels * kPanelVectors;
   constexpr bool kIntegers = std::is_same_v<Lines, IntegerLines>;
@@ -77,11 +72,9 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
   const std::byte* line = tile.panels;
   const std::byte* ahead = tile.ahead;
   for (const float *a = tile.a, *end = a + tile.depth; a < end; a += Lines::kDepth) {
-    if constexpr (Mode == TileMode::prefetch) {
-      FUSELET_UNROLL
-      for (size_t p = 0; p < Panels; ++p) __builtin_prefetch(ahead + p * panel_bytes);
-      ahead += tile.ahead_step;
-    }
+    FUSELET_UNROLL
+    for (size_t p = 0; p < Panels; ++p) __builtin_prefetch(ahead + p * panel_bytes);
+    ahead += tile.ahead_step;
     FUSELET_UNROLL
     for (size_t input = 0; input < Lines::kDepth; ++input) {
       Vec weights[kVectors];
@@ -92,7 +85,7 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
       FUSELET_UNROLL
       for (size_t r = 0; r < Rows; ++r) {
         const float* value = a + r * kRunStride + input;
-        if (Mode == TileMode::skip_zeros && *value == 0) continue;
+        if (SkipZeros && *value == 0) continue;
         FUSELET_UNROLL
         for (size_t v = 0; v < kVectors; ++v) {
           if constexpr (kIntegers) {
@@ -143,11 +136,11 @@ HWY_INLINE void with_tile_shape(size_t rows, size_t panels, const Body& body) {
 }
 
 /// `rows` is at most kTileRows, and `panels` at most tile_panels(rows).
-template <class Lines, TileMode Mode>
+template <class Lines>
 void multiply_tile(const Tile& tile, size_t rows, size_t panels) {
   with_tile_shape<kTileRows, tile_panels(kTileRows)>(
       rows, panels,
-      [&]<size_t Rows, size_t Panels>() { multiply_tile<Rows, Panels, Lines, Mode>(tile); });
+      [&]<size_t Rows, size_t Panels>() { multiply_tile<Rows, Panels, Lines>(tile); });
 }
 
 /// The epilogue's operands are often in another core's cache, and arrive while a tile is summed.
