@@ -148,8 +148,7 @@ ops::ConstMatrix Binding::rows_of(const ops::Context& context, size_t index) {
     if (given.strides == given.shape.dense_strides())
       return {given.data, dtype, rows, shape.width, shape.width};
     const auto stride = ops::even_row_stride(given.shape, given.strides);
-    if (shape.width > 1 && stride && ptrdiff_t(*stride) > 0)
-      return {given.data, dtype, rows, shape.width, *stride};
+    if (shape.width > 1 && stride) return {given.data, dtype, rows, shape.width, *stride};
   }
   const size_t bytes = checked_product(rows, shape.width * size_of(dtype));
   if (converted_[index].size() < bytes) converted_[index] = ops::Buffer(bytes);

@@ -60,7 +60,8 @@ std::optional<size_t> ops::even_row_stride(const Dims& shape, const Dims& stride
   for (size_t axis = last; axis-- > 0;) {
     if (shape[axis] == 1) continue;
     if (rows == 1) stride = strides[axis];
-    if (strides[axis] != stride * rows || stride < shape[last]) return std::nullopt;
+    const bool forward = ptrdiff_t(stride) >= ptrdiff_t(shape[last]);
+    if (strides[axis] != stride * rows || !forward) return std::nullopt;
     rows *= shape[axis];
   }
   return stride;

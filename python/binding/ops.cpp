@@ -23,8 +23,7 @@ class Operand {
     held_ = readable(object, "argument", name);
     const ConstTensor& given = held_.tensor;
     require(shape().rank() > 0, "the argument '{}' needs at least one dimension", name);
-    const auto stride = ops::even_row_stride(given.shape, given.strides);
-    if (given.dtype == DType::f32 && stride && ptrdiff_t(*stride) >= ptrdiff_t(from_end(0))) {
+    if (given.dtype == DType::f32 && ops::even_row_stride(given.shape, given.strides)) {
       rows = given;
       return;
     }
@@ -38,7 +37,7 @@ class Operand {
 
   const Dims& shape() const { return held_.tensor.shape; }
   /// Of [..., tokens, features].
-  size_t tokens() const { return shape().rank() > 1 ? from_end(1) : 1; }
+  size_t tokens() const { return shape().rank() > 1 ? shape()[shape().rank() - 2] : 1; }
   Dims batch() const {
     return Dims(std::span(shape().begin(), std::max<size_t>(shape().rank(), 2) - 2));
   }
@@ -56,8 +55,6 @@ class Operand {
   ops::ConstMatrix rows;
 
  private:
-  size_t from_end(size_t axis) const { return shape()[shape().rank() - 1 - axis]; }
-
   Held<ConstTensor> held_;
   Array converted_;
 };

@@ -109,6 +109,14 @@ TEST(Convert, FollowsAnyStrides) {
   EXPECT_EQ(scalar, 5);
 }
 
+TEST(Convert, ReadsRowsThatRunBackwards) {
+  float data[] = {1, 2, 3, 4, 0, 0, 0, 0};
+  const Dims backwards{size_t(-2), 1};
+  EXPECT_FALSE(even_row_stride({2, 2}, backwards));
+  convert(Context(), {data + 2, DType::f32, {2, 2}, backwards}, {data + 4, {2, 2}});
+  EXPECT_THAT(data, ::testing::ElementsAre(1, 2, 3, 4, 3, 4, 1, 2));
+}
+
 TEST(Convert, RoundsADoubleOnce) {
   // Just past a tie; a float on the way would make it one.
   const double x[] = {1 + 0x1p-11 + 0x1p-40, -1 - 0x1p-8 - 0x1p-40, 1 + 0x3p-11 - 0x1p-40, 1e300};
