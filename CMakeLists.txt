@@ -6,6 +6,7 @@ option(FUSELET_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_
 option(FUSELET_OPS_ONLY "Build the operator library alone" OFF)
 option(FUSELET_INSTALL "Add the rules that install the libraries" ${PROJECT_IS_TOP_LEVEL})
 option(FUSELET_PYTHON "Build the Python extension, as pip does" OFF)
+option(FUSELET_FUZZ "Build the fuzzer, which needs clang" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)

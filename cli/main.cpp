@@ -1,7 +1,12 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <csignal>
 
 #include "cli/command.h"
+#include "models/boundary.h"
 #include "runtime/messages.h"
 
 namespace fuselet::cli {
@@ -54,6 +59,17 @@ void add_option(CLI::App& app, const Option& option) {
   std::visit(add, option.into)->type_name(option.value)->required(option.required);
 }
 
+void prepare_process() {
+  // A closed pipe ends the command quietly, even under a parent that ignores the signal.
+  std::signal(SIGPIPE, SIG_DFL);
+  // A limit on file sizes is then an error with a message, like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  // An output file must not get the number of a closed stream, and with it what is printed.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 int run(int argc, char** argv) {
   const std::vector commands{run_command(),      explain_command(), profile_command(),
                              check_command(),    bench_command(),   tokenize_command(),
@@ -96,7 +112,8 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return fuselet::cli::run(argc, argv);
+    fuselet::cli::prepare_process();
+    return fuselet::boundary([&] { return fuselet::cli::run(argc, argv); });
   } catch (const std::exception& error) {
     fuselet::cli::note(error.what());
     return 1;

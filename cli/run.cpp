@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "fuselet/fuselet.h"
+#include "ops/quotas.h"
 #include "profile/json.h"
 #include "runtime/messages.h"
 
@@ -65,6 +66,22 @@ Destinations open_destinations(const Model& model, const std::vector<std::string
   return destinations;
 }
 
+/// Refuses a job that cannot fit before any of it is made, with the figure for all of it.
+Arrays random_inputs(Session& session, const RunOptions& options) {
+  const size_t tokens = options.tokens.value_or(16);
+  const std::vector<Model::Port> ports = session.model().inputs();
+  std::vector<Input> shapes;
+  size_t bytes = 0;
+  for (const Model::Port& port : ports) {
+    if (port.optional) continue;
+    const Dims shape = port.integers ? Dims{tokens} : Dims{tokens, port.features};
+    shapes.push_back({port.name, ConstTensor(nullptr, DType::f32, shape)});
+    bytes = checked_product(bytes + shape.count() * sizeof(float), 1);
+  }
+  ops::require_memory(bytes + session.memory_for(shapes, options.step.has_value()), "this run");
+  return session.model().random_inputs(tokens, 0, options.target.load_options().seed);
+}
+
 void run(const RunOptions& options) {
   require(options.inputs.empty() || !options.tokens, "--tokens is for runs without --input");
   const Model model = fuselet::load(options.target.target(), options.target.load_options());
@@ -73,14 +90,11 @@ void run(const RunOptions& options) {
 
   const InputFiles input_files(options.inputs);
   std::vector<Input> inputs = input_files.inputs();
-  Arrays random;
-  if (inputs.empty()) {
-    random =
-        model.random_inputs(options.tokens.value_or(16), 0, options.target.load_options().seed);
-    for (const auto& [name, array] : random) inputs.push_back({name, array});
-  }
-
   Session session(model);
+  const Arrays random = inputs.empty() ? random_inputs(session, options) : Arrays();
+  for (const auto& [name, array] : random) inputs.push_back({name, array});
+  ops::require_memory(session.memory_for(inputs, options.step.has_value()), "this run");
+
   Arrays results = session.allocate_outputs(inputs);
   options.step ? session.run_in_steps(*options.step, inputs, results)
                : session.run(inputs, results);

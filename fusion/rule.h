@@ -1,6 +1,7 @@
 // What a fusion rule sees and returns.
 #pragma once
 
+#include <set>
 #include <variant>
 
 #include "runtime/graph.h"
@@ -11,6 +12,9 @@ namespace fuselet::fusion {
 using runtime::Node;
 using runtime::ValueId;
 using NodeId = size_t;
+
+/// Rules copy a linear node for each step that they add, so it must not grow without bound.
+inline constexpr size_t kMostJoined = 64;
 
 /// The graph while it is rewritten. Nodes keep their ids, which are also an order to run them in.
 class View {
@@ -26,8 +30,7 @@ class View {
 
   /// Nothing for an input of the graph.
   std::optional<NodeId> producer(ValueId value) const { return producers_[value]; }
-  /// In order, each once.
-  const std::vector<NodeId>& readers(ValueId value) const { return readers_[value]; }
+  const std::set<NodeId>& readers(ValueId value) const { return readers_[value]; }
   bool is_output(ValueId value) const { return is_output_[value]; }
   const runtime::Value& value(ValueId value) const { return graph_.values[value]; }
 
@@ -43,7 +46,7 @@ class View {
   /// A removed node has no op.
   std::vector<Node> nodes_;
   std::vector<std::optional<NodeId>> producers_;
-  std::vector<std::vector<NodeId>> readers_;
+  std::vector<std::set<NodeId>> readers_;
   std::vector<bool> is_output_;
 };
 

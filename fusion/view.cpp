@@ -25,16 +25,13 @@ std::string View::other_use(ValueId id, NodeId reader) const {
 }
 
 void View::remove(NodeId id) {
-  for (const ValueId input : nodes_[id].inputs) std::erase(readers_[input], id);
+  for (const ValueId input : nodes_[id].inputs) readers_[input].erase(id);
   for (const ValueId output : nodes_[id].outputs) producers_[output].reset();
   nodes_[id] = {};
 }
 
 void View::insert(NodeId id, Node node) {
-  for (const ValueId input : node.inputs) {
-    const auto place = std::ranges::lower_bound(readers_[input], id);
-    if (place == readers_[input].end() || *place != id) readers_[input].insert(place, id);
-  }
+  for (const ValueId input : node.inputs) readers_[input].insert(id);
   for (const ValueId output : node.outputs) producers_[output] = id;
   nodes_[id] = std::move(node);
 }

@@ -7,7 +7,6 @@
 #include "models/weights/random.h"
 #include "models/weights/safetensors.h"
 #include "models/yaml/block.h"
-#include "ops/quotas.h"
 
 namespace fuselet {
 namespace models {
@@ -37,17 +36,6 @@ runtime::Graph read_graph(const Target& target, const LoadOptions& options) {
   return std::visit(read, target.source);
 }
 
-void require_room_for_random_weights(const runtime::Graph& graph) {
-  std::map<std::string, size_t> counts;
-  for (const runtime::Node& node : graph.nodes) {
-    for (const auto& weight : node.op->weights())
-      counts[weight.name] = weight.stored_shape().count();
-  }
-  size_t total = 0;
-  for (const auto& [name, count] : counts) total = checked_product(total + count, 1);
-  ops::require_memory(total * sizeof(float), "the weights");
-}
-
 /// Null if the options give none.
 std::shared_ptr<NamedWeights> given_weights(const LoadOptions& options) {
   if (!options.weights.empty()) {
@@ -70,7 +58,6 @@ Blueprint read_blueprint(const Target& target, const LoadOptions& options) {
   require(options.family.empty(), "a family is for a model folder or a GGUF file, not for a block");
   Blueprint blueprint{read_graph(target, options), given_weights(options)};
   if (!blueprint.weights) {
-    require_room_for_random_weights(blueprint.graph);
     blueprint.weights = std::make_shared<RandomWeights>(options.prefix, options.seed);
     blueprint.random_weights = true;
   }

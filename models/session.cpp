@@ -138,6 +138,19 @@ Arrays Session::allocate_outputs(const Inputs& inputs, const CallOptions& option
   });
 }
 
+size_t Session::memory_for(const Inputs& inputs, bool stepping) {
+  return state_->exclusively([&] {
+    state_->measure(inputs, {}, stepping);
+    const runtime::Batch& batch = state_->binding.batch();
+    size_t bytes =
+        stepping ? state_->stepper.cache_growth(batch) : state_->executor.plan_for(batch).bytes;
+    for (size_t i = 0; i < model().compiled().program.graph.outputs.size(); ++i) {
+      bytes = checked_product(bytes + state_->binding.output_shape(i).count() * sizeof(float), 1);
+    }
+    return bytes;
+  });
+}
+
 const Model& Session::model() const { return state_->model; }
 size_t Session::threads() const { return state_->context.threads(); }
 std::string_view Session::isa() const { return state_->context.isa(); }

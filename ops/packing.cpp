@@ -84,14 +84,20 @@ PackedWeight::PackedWeight(const Context& context, const QuantizedMatrix& weight
   });
 }
 
+size_t PackedWeight::bytes_for(Format format, size_t outputs, size_t inputs) {
+  return checked_product(ceil_div(outputs, kPanel),
+                         is_quantized(format)
+                             ? quantized_panel_bytes(format, inputs)
+                             : round_up(inputs, 2) * kPanel * size_of(DType(format)));
+}
+
 void PackedWeight::fill(const Context& context, const ConstMatrix& source,
                         const PackOptions& options,
                         const std::function<void(size_t, size_t, std::byte*, size_t)>& pack) {
   require(outputs_ > 0 && inputs_ > 0, "pack: the weight is empty");
-  panel_bytes_ = is_quantized(format_) ? quantized_panel_bytes(format_, inputs_)
-                                       : round_up(inputs_, 2) * kPanel * size_of(DType(format_));
+  panel_bytes_ = bytes_for(format_, kPanel, inputs_);
   const size_t panels = ceil_div(outputs_, kPanel);
-  const size_t bytes = checked_product(panels, panel_bytes_);
+  const size_t bytes = bytes_for(format_, outputs_, inputs_);
   panels_ = options.pool != nullptr ? options.pool->take(bytes) : Buffer(bytes);
 
   const size_t workers = context.workers_for(double(bytes) * kMathNanoseconds);

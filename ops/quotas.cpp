@@ -1,5 +1,7 @@
 #include "ops/quotas.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <fstream>
 
@@ -67,13 +69,22 @@ Limit memory_of(const fs::path& group) {
   return limit - std::min(limit, used);
 }
 
+/// What `ulimit -v` leaves.
+Limit address_space(const fs::path& root) {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return std::nullopt;
+  const size_t used = field(root / "proc/self/status", "VmSize:").value_or(0) << 10;
+  return limit.rlim_cur - std::min<size_t>(limit.rlim_cur, used);
+}
+
 }  // namespace
 
 Limit cgroup_cpu_quota(const fs::path& root) { return tightest(root, cpus_of); }
 
 Limit available_memory(const fs::path& root) {
   const Limit kibibytes = field(root / "proc/meminfo", "MemAvailable:");
-  return tighter(kibibytes ? Limit(*kibibytes << 10) : std::nullopt, tightest(root, memory_of));
+  return tighter(kibibytes ? Limit(*kibibytes << 10) : std::nullopt,
+                 tighter(tightest(root, memory_of), address_space(root)));
 }
 
 void require_memory(size_t bytes, std::string_view purpose) {

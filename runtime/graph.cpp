@@ -9,6 +9,7 @@ namespace fuselet::runtime {
 namespace {
 
 constexpr size_t kMostNodes = 200'000;
+constexpr size_t kMostPorts = 1024;
 constexpr size_t kMostAxes = 64;
 constexpr size_t kWidest = size_t{1} << 24;
 
@@ -20,6 +21,7 @@ ValueId add_value(Graph& graph, const std::string& name, const Shape& shape) {
 }
 
 void require_new(const std::vector<Port>& ports, const std::string& name) {
+  require(ports.size() < kMostPorts, "a graph has at most {0} inputs and {0} outputs", kMostPorts);
   require(std::ranges::count(ports, name, &Port::name) == 0, "'{}' is listed twice", name);
 }
 

@@ -2,6 +2,7 @@
 #include "runtime/planner.h"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "fuselet/ops/memory.h"
@@ -27,6 +28,22 @@ size_t tightest_gap(std::vector<const Lease*>& neighbours, size_t bytes) {
   return best_size != SIZE_MAX ? best : free;
 }
 
+/// Packs less tightly, but its time does not depend on how many leases live together.
+size_t reuse_equal_sizes(std::vector<Lease*>& leases) {
+  std::ranges::stable_sort(leases, {}, &Lease::first);
+  // For each size, its offsets by the last node that uses them.
+  std::map<size_t, std::multimap<size_t, size_t>> places;
+  size_t size = 0;
+  for (Lease* lease : leases) {
+    auto& equal = places[lease->bytes];
+    const bool reuse = !equal.empty() && equal.begin()->first < lease->first;
+    lease->offset = reuse ? equal.extract(equal.begin()).mapped() : size;
+    equal.emplace(lease->last, lease->offset);
+    size = checked_product(std::max(size, end_of(*lease)), 1);
+  }
+  return size;
+}
+
 }  // namespace
 
 size_t plan_arena(std::span<Lease> leases) {
@@ -43,10 +60,14 @@ size_t plan_arena(std::span<Lease> leases) {
   constexpr size_t kStretch = 64;
   std::vector<std::vector<const Lease*>> placed(nodes / kStretch + 1);
   std::vector<const Lease*> neighbours;
+  // Only a graph with hundreds of values live at once runs out of these.
+  size_t comparisons_left = 512 * order.size();
   size_t size = 0;
   for (Lease* lease : order) {
     neighbours.clear();
     for (size_t stretch = lease->first / kStretch; stretch <= lease->last / kStretch; ++stretch) {
+      if (placed[stretch].size() > comparisons_left) return reuse_equal_sizes(order);
+      comparisons_left -= placed[stretch].size();
       for (const Lease* other : placed[stretch]) {
         const size_t meeting = std::max(lease->first, other->first);
         if (meeting <= std::min(lease->last, other->last) && meeting / kStretch == stretch) {

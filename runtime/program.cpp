@@ -38,6 +38,7 @@ Program::Program(Graph source, const Graph& unfused, WeightStore& weights)
     });
     if (node.op->switch_length() > 0) switch_lengths.insert(node.op->switch_length());
   }
+  weights.require_room();
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
     kernels.push_back(at(node.label(), [&] { return node.op->prepare(weights); }));

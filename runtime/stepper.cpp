@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ops/quotas.h"
 #include "ops/support.h"
 
 namespace fuselet::runtime {
@@ -75,6 +76,7 @@ void Stepper::refill(const Batch& batch, size_t sequence, std::span<const ops::C
 
 void Stepper::step(const Batch& batch, std::span<const ops::ConstMatrix> inputs,
                    std::span<const ops::Matrix> outputs, size_t chunk_rows, Observer* observer) {
+  ops::require_memory(cache_growth(batch), "the KV cache");
   match_sequences(batch.size());
   if (!program_.switch_lengths.empty()) cross_switches(batch, inputs, chunk_rows);
   const Graph& graph = program_.graph;
@@ -145,6 +147,25 @@ size_t Stepper::rewind(size_t position, size_t sequence) {
     return cache.bytes() == 0 || cache.can_resume_at(position);
   });
   return history.position = held ? position : 0;
+}
+
+size_t Stepper::cache_growth(const Batch& batch) {
+  constexpr size_t kLeastKeys = 256;  // caches come in such blocks
+  ops::KvCache any;
+  bool grows = false;
+  // The sequences as they will be afterwards. What a node would then read is what it has to hold.
+  chunk_.reset(batch.axes());
+  for (size_t i = 0; i < batch.size(); ++i) {
+    const size_t end = round_up(position(i) + batch.length(kTokens, i), kLeastKeys);
+    grows |= end > round_up(position(i), kLeastKeys);
+    chunk_.add({.position = end, .caches = &any});
+  }
+  if (!grows) return 0;
+  double bytes = 0;
+  for (const Node& node : program_.graph.nodes) {
+    if (node.op->remembers()) bytes += node.op->cost(chunk_).cache_bytes;
+  }
+  return size_t(std::clamp(bytes - double(cache_bytes()), 0.0, 0x1p56));
 }
 
 size_t Stepper::cache_bytes() const {

@@ -22,6 +22,8 @@ class Stepper {
   /// Returns `position`, or 0 if the keys before it are no longer held.
   size_t rewind(size_t position, size_t sequence);
   size_t cache_bytes() const;
+  /// The least by which the caches must grow for this step.
+  size_t cache_growth(const Batch& batch);
 
  private:
   struct History {

@@ -1,9 +1,11 @@
 #include "runtime/weights.h"
 
 #include <numeric>
+#include <utility>
 
 #include "fuselet/ops/layout.h"
 #include "ops/checks.h"
+#include "ops/quotas.h"
 
 namespace fuselet::runtime {
 
@@ -40,6 +42,12 @@ void WeightSource::check(const WeightRef& weight) const {
           name_of(stored.tensor.dtype));
 }
 
+ops::Format WeightSource::format_of(const WeightRef& weight) const {
+  const StoredWeight stored = find(weight);
+  const DType dtype = stored.tensor.dtype;
+  return stored.blocks.value_or(ops::is_float(dtype) ? ops::Format(dtype) : ops::Format::f32);
+}
+
 std::pair<StoredWeight, ops::ConstMatrix> WeightSource::read(const WeightRef& weight) const {
   check(weight);
   StoredWeight stored = find(weight);
@@ -67,11 +75,24 @@ std::pair<StoredWeight, ops::ConstMatrix> WeightSource::read(const WeightRef& we
 void WeightStore::check(const WeightRef& weight) {
   source_.check(weight);
   quantized_ |= rounded_.contains(weight.name) || source_.is_quantized(weight);
-  const Dims& earlier = shapes_.emplace(weight.name, weight.stored_shape()).first->second;
+  const auto [entry, is_new] = shapes_.emplace(weight.name, weight.stored_shape());
+  if (is_new) {
+    const bool rounded = rounded_.contains(weight.name) && !source_.is_quantized(weight);
+    const ops::Format format = rounded ? rounded_.at(weight.name) : source_.format_of(weight);
+    const size_t bytes = weight.role == WeightRole::matrix
+                             ? ops::PackedWeight::bytes_for(format, weight.outputs, weight.inputs)
+                             : weight.outputs * sizeof(float);
+    awaited_bytes_ = checked_product(awaited_bytes_ + bytes, 1);
+  }
+  const Dims& earlier = entry->second;
   if (earlier != weight.stored_shape()) {
     fail("the weight '{}' must be {} here, but {} for an earlier node", weight.name,
          weight.stored_shape().text(), earlier.text());
   }
+}
+
+void WeightStore::require_room() {
+  ops::require_memory(std::exchange(awaited_bytes_, 0), "packing the weights");
 }
 
 WeightStore::Key WeightStore::key_of(const WeightRef& weight) {

@@ -51,9 +51,9 @@ class WeightSource {
 
   /// Throws unless the weight is there, and of the claimed shape.
   virtual void check(const WeightRef& weight) const;
-  virtual bool is_quantized(const WeightRef& weight) const {
-    return find(weight).blocks.has_value();
-  }
+  /// What it is packed as, unless it is rounded.
+  virtual ops::Format format_of(const WeightRef& weight) const;
+  bool is_quantized(const WeightRef& weight) const { return ops::is_quantized(format_of(weight)); }
   /// The weight, and the claimed part of it as floats.
   std::pair<StoredWeight, ops::ConstMatrix> read(const WeightRef& weight) const;
 };
@@ -68,6 +68,8 @@ class WeightStore {
 
   /// Also that no earlier claim gave the name another shape.
   void check(const WeightRef& weight);
+  /// Throws unless the weights that were checked since the last call will fit in memory.
+  void require_room();
   const ops::PackedWeight& packed(const WeightRef& weight);
   /// Lives as long as the store's memory(). Empty if there is no weight.
   std::span<const float> vector(const std::optional<WeightRef>& weight);
@@ -90,6 +92,7 @@ class WeightStore {
   const ops::Context& context_;
   std::map<std::string, ops::Format> rounded_;
   bool quantized_ = false;
+  size_t awaited_bytes_ = 0;
   ops::Pool pool_;
   std::map<std::string, Dims> shapes_;
   std::shared_ptr<Prepared> prepared_ = std::make_shared<Prepared>();

@@ -44,3 +44,7 @@ endforeach()
 
 # Sanitizers take minutes to compile emulated vectors; they see the same kernels on real ones.
 target_compile_options(fuselet_portable PRIVATE -fno-sanitize=all)
+
+if(FUSELET_FUZZ)
+  add_subdirectory(fuzz)
+endif()

@@ -50,7 +50,7 @@ Outcome online_attention(const View& graph, NodeId id) {
   for (Link link = kScores; link != kAttend;) {
     const Node& last = graph.node(id);
     const ValueId value = last.outputs[0];
-    id = graph.readers(value).empty() ? id : graph.readers(value)[0];
+    id = graph.readers(value).empty() ? id : *graph.readers(value).begin();
     if (const std::string use = graph.other_use(value, id); !use.empty()) {
       return Refusal{use + ", so the scores must be stored"};
     }

@@ -36,6 +36,9 @@ Outcome sliced_linear(const View& graph, NodeId id) {
   }
   if (patch.outputs.empty()) return NoMatch{};
   if (!other_use.empty()) return Refusal{other_use};
+  if (patch.outputs.size() > kMostJoined) {
+    return Refusal{fmt::format("it has more than {} slices", kMostJoined)};
+  }
   if (columns > graph.value(whole).shape.width) {
     return Refusal{"its slices overlap, and would be computed twice"};
   }

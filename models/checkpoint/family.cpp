@@ -94,9 +94,9 @@ size_t no_features(const std::string& /*input*/) { fail("features() has no meani
 /// The value of one key of `config`. Its type is checked here, so that a mistake is laid to the key
 /// and not to some expression that uses it.
 Param configured(const std::string& name, const Yaml& spec, const Params& given) {
-  Scope::Doubts doubts;
+  Scope::Shared shared;
   const auto read = [&](const Yaml& source) {
-    return at(source.place(), [&] { return Scope(doubts, no_features).value(source); });
+    return at(source.place(), [&] { return Scope(shared, no_features).value(source); });
   };
   const bool detailed = spec.kind == Yaml::Kind::map;
   if (detailed) spec.allow_only({"default", "nullable"}, "a key of 'config'");
@@ -174,8 +174,8 @@ Param Family::adopt(const GgufFile& file) {
   }
   gguf_names_ = {{"key", keys}, {"shape", shapes}, {"values", values}};
 
-  Scope::Doubts doubts;
-  Scope scope(doubts, no_features);
+  Scope::Shared shared;
+  Scope scope(shared, no_features);
   for (const auto& [name, value] : gguf_names_) scope.set(name, value);
   Params config;
   for (const auto& [key, source] : entries(part(*document_, "gguf"), "config")) {
@@ -194,8 +194,8 @@ Params Family::settle(const Param& config, const Params& overrides) const {
     }
   }
 
-  Scope::Doubts doubts;
-  Scope scope(doubts, no_features);
+  Scope::Shared shared;
+  Scope scope(shared, no_features);
   for (const auto& [key, source] : entries(*document_, "config")) {
     const std::string& name = key->scalar;
     scope.set(name, overrides.contains(name) ? Param() : configured(name, *source, given));

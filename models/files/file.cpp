@@ -91,11 +91,19 @@ void refuse_lookalikes(std::string_view bytes) {
   require(!bytes.starts_with("<!DOCTYPE") && !bytes.starts_with("<!doctype") &&
               !bytes.starts_with("<html"),
           "this is a web page, not the file itself; download it again from its raw link");
-  // A safetensors file may begin with any two bytes, but its ninth is a brace.
-  const bool pickle = bytes.size() > 8 && bytes[0] == '\x80' && bytes[1] <= 5 && bytes[8] != '{';
+  // A safetensors file may begin with any few bytes, but its ninth is a brace.
+  if (bytes.size() <= 8 || bytes[8] == '{') return;
+  const bool pickle = bytes[0] == '\x80' && bytes[1] <= 5;
   require(!pickle && !bytes.starts_with("PK\3\4"),
           "this is a pickle or a zip archive (.bin, .pt, .npz), which fuselet does not read; save "
           "weights as safetensors and arrays as .npy");
+  require(!bytes.starts_with("\x1F\x8B\x08"), "this is compressed with gzip; unpack it first");
+}
+
+void refuse_utf16(std::string_view text) {
+  require(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF") &&
+              text.substr(0, 2).find('\0') == std::string_view::npos,
+          "this is UTF-16 or no text at all; save it as UTF-8");
 }
 
 }  // namespace fuselet::models

@@ -30,5 +30,6 @@ std::string read_file(const std::filesystem::path& path, size_t most_bytes);
 
 /// Throws if the bytes are those of something that people often mistake for the file they need.
 void refuse_lookalikes(std::string_view bytes);
+void refuse_utf16(std::string_view text);
 
 }  // namespace fuselet::models

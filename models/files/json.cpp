@@ -9,6 +9,7 @@ namespace fuselet::models {
 namespace {
 
 constexpr size_t kMostJsonBytes = size_t{100} << 20;
+constexpr size_t kMostJsonValues = 2'000'000;
 constexpr size_t kDeepestJson = 64;
 
 class ParamMaker final : public nlohmann::json::json_sax_t {
@@ -72,6 +73,8 @@ class ParamMaker final : public nlohmann::json::json_sax_t {
     return add(value);
   }
   bool add(const Param& value) {
+    require(tap_depth_ > 0 || ++kept_ <= kMostJsonValues, "the JSON has more than {} values",
+            kMostJsonValues);
     if (tap_depth_ > 0) {
       tap_->on_other(value);
     } else if (open_.empty()) {
@@ -88,12 +91,15 @@ class ParamMaker final : public nlohmann::json::json_sax_t {
   std::span<const JsonTap> taps_;
   std::span<const JsonTap>::iterator tap_;
   size_t tap_depth_ = 0;
+  size_t kept_ = 0;
 };
 
 }  // namespace
 
 Param parse_json(std::string_view text, std::span<const JsonTap> taps) {
   refuse_lookalikes(text);
+  refuse_utf16(text);
+  require(!text.empty(), "the file is empty");
   ParamMaker maker(taps);
   nlohmann::json::sax_parse(text, &maker);
   return maker.result;

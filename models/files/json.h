@@ -18,7 +18,7 @@ struct JsonTap {
   std::function<void(const Param& value)> on_other;
 };
 
-/// Refuses duplicate keys and deep nesting.
+/// Refuses duplicate keys, deep nesting and millions of values.
 Param parse_json(std::string_view text, std::span<const JsonTap> taps = {});
 Param read_json(const std::filesystem::path& path, std::span<const JsonTap> taps = {});
 

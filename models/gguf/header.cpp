@@ -9,7 +9,7 @@ namespace fuselet::models {
 namespace {
 
 constexpr size_t kMostGgufEntries = size_t{1} << 20;
-constexpr size_t kLongestGgufList = size_t{1} << 22;
+constexpr size_t kMostGgufItems = size_t{1} << 22;
 constexpr size_t kDeepestGgufList = 8;
 
 /// A type that we read.
@@ -60,10 +60,7 @@ class GgufReader {
   std::string_view text() { return take(number<uint64_t>()); }
 
   /// Reads a value after the number of its type. Unless `keep`, text and lists are only checked.
-  Param tagged(bool keep) {
-    items_ = 0;
-    return value(number<uint32_t>(), keep, 0);
-  }
+  Param tagged(bool keep) { return value(number<uint32_t>(), keep, 0); }
 
  private:
   Param value(uint32_t type, bool keep, size_t depth) {
@@ -91,8 +88,9 @@ class GgufReader {
   Param list(bool keep, size_t depth) {
     const auto type = number<uint32_t>();
     const auto count = number<uint64_t>();
-    require(count <= kLongestGgufList - items_ && depth <= kDeepestGgufList,
-            "a list is limited to {} items, nested {} deep", kLongestGgufList, kDeepestGgufList);
+    require(count <= kMostGgufItems - items_ && depth <= kDeepestGgufList,
+            "a file's lists are limited to {} items, nested {} deep", kMostGgufItems,
+            kDeepestGgufList);
     items_ += count;
     Param::List items;
     if (keep) items.reserve(count);

@@ -15,9 +15,7 @@ namespace {
 constexpr size_t kLongestLine = size_t{64} << 20;
 
 std::string_view without_mark(std::string_view start) {
-  require(!start.starts_with("\xFF\xFE") && !start.starts_with("\xFE\xFF") &&
-              start.substr(0, 2).find('\0') == std::string_view::npos,
-          "this is UTF-16 or no text at all; save it as UTF-8");
+  models::refuse_utf16(start);
   return start.substr(start.starts_with("\xEF\xBB\xBF") ? 3 : 0);
 }
 

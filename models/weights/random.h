@@ -14,7 +14,9 @@ class RandomWeights final : public runtime::WeightSource {
   RandomWeights(std::string prefix, uint64_t seed) : prefix_(std::move(prefix)), seed_(seed) {}
   runtime::StoredWeight find(const runtime::WeightRef& weight) const override;
   void check(const runtime::WeightRef& /*weight*/) const override {}
-  bool is_quantized(const runtime::WeightRef& /*weight*/) const override { return false; }
+  ops::Format format_of(const runtime::WeightRef& /*weight*/) const override {
+    return ops::Format::f32;
+  }
 
  private:
   std::string prefix_;

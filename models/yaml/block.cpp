@@ -14,9 +14,9 @@ namespace {
 using runtime::Graph;
 using runtime::ValueId;
 
-constexpr size_t kMostUses = 400'000;
+constexpr size_t kMostTurns = 200'000;
+constexpr size_t kMostEntries = 1024;
 constexpr size_t kDeepestBlocks = 32;
-constexpr size_t kLongestName = 1024;
 
 const std::vector<std::string>& node_keys() {
   static const std::vector<std::string> keys{"op", "in", "when", "prefix", "repeat", "index"};
@@ -53,10 +53,9 @@ struct Use {
 struct Expansion {
   Graph& graph;
   Library library;
-  Scope::Doubts doubts;
+  Scope::Shared shared;
   /// By full name. An optional input that was left out has no value.
   std::unordered_map<std::string, std::optional<ValueId>> values;
-  size_t uses = 0;
   std::map<std::string, std::string> weight_names;
 
   std::vector<ValueId> add(const Use& use);
@@ -73,13 +72,17 @@ class Instance {
         use_(use),
         stem_(use != nullptr ? use->name + "." : ""),
         scope_(
-            expansion.doubts,
+            expansion.shared,
             [this](const std::string& input) {
               const auto value = find(input);
               return value ? graph_.shape(*value).width : 0;
             },
             use != nullptr ? use->outer : nullptr) {
     definition_.allow_only({"name", "params", "inputs", "blocks", "nodes", "outputs"}, "a block");
+    for (const char* part : {"params", "blocks"}) {
+      require(section(definition_, part).size() <= kMostEntries, "a block has at most {} {}",
+              kMostEntries, part);
+    }
     if (block.built_in) scope_.hide_places();
     for (const auto& [key, value] : section(definition_, "params"))
       scope_.define(key->scalar, *value);
@@ -260,13 +263,14 @@ class Instance {
   void repeat(const Yaml& node, Use& use) {
     const size_t count =
         about("repeat", [&] { return scope_.expression(*node.find("repeat")).size(); });
-    require(count <= kMostUses, "repeat is limited to {}", kMostUses);
+    require(count <= kMostTurns, "repeat is limited to {}", kMostTurns);
     const std::string index =
         node.find("index") != nullptr ? node.find("index")->text("'index'") : "i";
     require(!scope_.owns(index), "the index '{}' is also a param; name another with 'index'",
             index);
     const std::string name = use.name;
     for (size_t turn = 0; turn < count; ++turn) {
+      expansion_.shared.count_reading(node.size);
       scope_.set(index, turn);
       use.name = fmt::format("{}.{}", name, turn);
       read_attributes(node, use);
@@ -302,10 +306,7 @@ std::vector<ValueId> Expansion::add(const Use& use) {
   }
   require(use.depth < kDeepestBlocks, "blocks are nested more than {} deep; does '{}' use itself?",
           kDeepestBlocks, use.op);
-  for (const char* part : {"params", "inputs", "nodes"}) {
-    uses += section(*use.block->definition, part).size();
-  }
-  require(uses <= kMostUses, "blocks may expand to at most {} params, inputs and nodes", kMostUses);
+  shared.count_reading(use.block->definition->size);
 
   Instance instance(*this, *use.block, &use);
   for (const auto& [name, value] : use.attributes) {
@@ -339,7 +340,7 @@ Graph build_graph(const Yaml& document, const Params& overrides, const Preset& p
     });
   } catch (const LocatedError& error) {
     const std::string message = error.what();
-    for (const auto& [word, suggestion] : expansion.doubts) {
+    for (const auto& [word, suggestion] : expansion.shared.doubts) {
       if (message.ends_with("got '" + word + "'")) throw LocatedError(message + suggestion);
     }
     throw;

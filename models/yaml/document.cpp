@@ -43,7 +43,8 @@ class TreeMaker final : public YAML::EventHandler {
     const auto node = make(Yaml::Kind::scalar, mark);
     node->scalar = value;
     node->quoted = tag == "!" || tag == "tag:yaml.org,2002:str";
-    add({node, 1 + value.size() / 64}, anchor);
+    node->size += value.size() / 8;
+    add({node}, anchor);
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
@@ -60,10 +61,9 @@ class TreeMaker final : public YAML::EventHandler {
   }
 
  private:
-  /// With its size and depth as they would be if every alias were written out.
+  /// With its depth as it would be if every alias were written out.
   struct Tree {
     std::shared_ptr<Yaml> node;
-    size_t size = 1;
     size_t depth = 1;
   };
   struct Open {
@@ -76,7 +76,7 @@ class TreeMaker final : public YAML::EventHandler {
   }
 
   void open(const std::shared_ptr<Yaml>& node, YAML::anchor_t anchor) {
-    check({node, 1, open_.size()});
+    check({node, open_.size()});
     open_.push_back({{node}, anchor});
   }
 
@@ -89,7 +89,7 @@ class TreeMaker final : public YAML::EventHandler {
   static void check(const Tree& tree) {
     if (tree.depth > kDeepestYaml)
       tree.node->fail(fmt::format("nesting is limited to {}", kDeepestYaml));
-    if (tree.size > kMostNodes) {
+    if (tree.node->size > kMostNodes) {
       tree.node->fail(
           fmt::format("with its aliases written out, the file passes the limit of {} "
                       "YAML nodes",
@@ -112,7 +112,7 @@ class TreeMaker final : public YAML::EventHandler {
       tree.node->line = parent.node->items.back()->line;
     }
     parent.node->items.push_back(tree.node);
-    parent.size += tree.size;
+    parent.node->size += tree.node->size;
     parent.depth = std::max(parent.depth, tree.depth + 1);
     check(parent);
   }

@@ -23,6 +23,9 @@ struct Yaml {
   std::vector<Entry> entries;
   std::shared_ptr<const std::string> file;
   int line = 0;
+  /// A measure of the work of reading it: its nodes with every alias written out, and one more for
+  /// each 8 characters.
+  size_t size = 1;
 
   /// "file:line"
   std::string place() const;

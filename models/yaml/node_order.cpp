@@ -18,6 +18,9 @@ std::vector<std::vector<size_t>> find_needs(const std::vector<Yaml::Entry>& entr
     if (inputs == nullptr) continue;
     for (const Yaml* input : inputs->one_or_more("'in'")) {
       std::string_view name = input->text("each item of 'in'");
+      if (name.size() > kLongestName) {
+        input->fail(fmt::format("names are limited to {} characters", kLongestName));
+      }
       while (!indices.contains(name) && name.find('.') != std::string_view::npos) {
         name = name.substr(0, name.rfind('.'));
       }

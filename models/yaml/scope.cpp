@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kLongestText = 4096;
 constexpr size_t kMostItems = 100'000;
+constexpr size_t kMostItemsRead = 10'000'000;
 constexpr size_t kDeepestParam = 64;
 constexpr std::string_view kNameLetters =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
@@ -36,12 +37,14 @@ bool is_expression(std::string_view text) {
 
 /// Lists of lists share their items, so a few params could otherwise hold astronomically many.
 void count_items(const Param& value, size_t depth, size_t& count) {
-  require(++count <= kMostItems && depth <= kDeepestParam,
+  count += 1 + (value.is_text() ? value.text().size() / 64 : 0);
+  require(count <= kMostItems && depth <= kDeepestParam,
           "a param is limited to {} items, nested {} deep", kMostItems, kDeepestParam);
   if (value.is_list()) {
     for (const Param& item : value.list()) count_items(item, depth + 1, count);
   } else if (value.is_map()) {
-    for (const auto& [key, item] : value.map()) count_items(item, depth + 1, count);
+    for (const auto& [key, item] : value.map())
+      count_items(item, depth + 1, count += key.size() / 64);
   }
 }
 
@@ -56,6 +59,12 @@ size_t bracketed_length(std::string_view text) {
 }
 
 }  // namespace
+
+void Scope::Shared::count_reading(size_t items) {
+  require((items_read += items) <= kMostItemsRead,
+          "with its repeats, blocks and params written out, the file passes the limit of {} items",
+          kMostItemsRead);
+}
 
 void Scope::define(const std::string& name, const Yaml& source) { entries_[name] = {&source}; }
 
@@ -77,14 +86,14 @@ std::optional<Param> Scope::find(const std::string& name) {
     const auto read = [&] {
       require(!entry.in_progress, "it depends on itself");
       entry.in_progress = true;
-      const Param result = value(*entry.source);
-      size_t count = 0;
-      count_items(result, 0, count);
-      entry.value = result;
+      entry.value = value(*entry.source);
     };
     const std::string subject = fmt::format("param '{}'", name);
     shows_places_ ? at(entry.source->place() + ": " + subject, read) : about(subject, read);
   }
+  size_t count = 0;
+  about(name, [&] { count_items(*entry.value, 0, count); });
+  shared_.count_reading(count);
   return entry.value;
 }
 
@@ -115,7 +124,8 @@ Param Scope::value(const Yaml& source) {
   const std::string& text = source.scalar;
   if (text.find('$') != std::string::npos) return interpolate(text);
   if (is_word(text) && !has(std::string(leading_name(text))) && !constant(text)) {
-    if (!doubts_.contains(text) && doubts_.size() < 256) doubts_[text] = suggest(text, known());
+    auto& doubts = shared_.doubts;
+    if (!doubts.contains(text) && doubts.size() < 256) doubts[text] = suggest(text, known());
     return text;
   }
   return source.quoted && !is_expression(text) ? text : expression(source);

@@ -10,13 +10,20 @@ namespace fuselet::models {
 /// The params of one use of a block, and the three ways in which YAML is read against them.
 class Scope final : public Names {
  public:
-  /// Words that were taken as text, each with a suggestion in case it was meant as a param.
-  using Doubts = std::map<std::string, std::string>;
+  /// What all the scopes of one graph have in common.
+  struct Shared {
+    /// Words that were taken as text, each with a suggestion in case it was meant as a param.
+    std::map<std::string, std::string> doubts;
+    size_t items_read = 0;
+
+    /// Repeats, blocks and long params multiply one another, so their product has a limit too.
+    void count_reading(size_t items);
+  };
   using Features = std::function<size_t(const std::string& input)>;
 
   /// A name that is not its own is looked up in `outer`.
-  Scope(Doubts& doubts, Features features, Scope* outer = nullptr)
-      : doubts_(doubts), features_(std::move(features)), outer_(outer) {}
+  Scope(Shared& shared, Features features, Scope* outer = nullptr)
+      : shared_(shared), features_(std::move(features)), outer_(outer) {}
 
   /// The source is read when the param is first needed, and must outlive the scope.
   void define(const std::string& name, const Yaml& source);
@@ -52,7 +59,7 @@ class Scope final : public Names {
     bool in_progress = false;
   };
 
-  Doubts& doubts_;
+  Shared& shared_;
   Features features_;
   Scope* outer_;
   bool shows_places_ = true;

@@ -98,6 +98,10 @@ class Session {
   std::vector<Dims> output_shapes(const Inputs& inputs, const CallOptions& options = {});
   Arrays allocate_outputs(const Inputs& inputs, const CallOptions& options = {});
 
+  /// The bytes that a call would take for its outputs and its workspace or, if it is a step, its
+  /// outputs and its KV cache. Only the inputs' shapes are read.
+  size_t memory_for(const Inputs& inputs, bool stepping = false);
+
   const Model& model() const;
   size_t threads() const;
   std::string_view isa() const;

@@ -93,7 +93,7 @@ Decoder::Decoder(const Param& spec) {
 
 std::string Decoder::operator()(std::string_view token, bool first) const {
   std::string bytes(token);
-  for (const auto& step : steps_) bytes = step(bytes, first);
+  for (const auto& step : steps_) require_modest_growth(token, bytes = step(bytes, first));
   return bytes;
 }
 

@@ -104,7 +104,7 @@ Normalizer::Normalizer(const Param& spec) {
 
 std::string Normalizer::operator()(std::string_view text) const {
   std::string result(text);
-  for (const auto& step : steps_) result = step(result);
+  for (const auto& step : steps_) require_modest_growth(text, result = step(result));
   return result;
 }
 

@@ -30,6 +30,12 @@ std::string in_pcre2_dialect(std::string_view source) {
 
 }  // namespace
 
+void require_modest_growth(std::string_view text, std::string_view result) {
+  constexpr size_t kMostGrowth = 32;  // NFKC, the greatest in real use, reaches 11
+  require(result.size() <= kMostGrowth * (text.size() + 8),
+          "the tokenizer makes a text more than {} times as long", kMostGrowth);
+}
+
 Pattern Pattern::regex(std::string_view source) {
   const std::string translated = in_pcre2_dialect(source);
   int error = 0;
@@ -77,7 +83,9 @@ std::optional<Pattern::Span> Pattern::find(std::string_view text, size_t from) c
 
 std::string Pattern::replace(std::string_view text, std::string_view with) const {
   std::string result;
-  for_each_part(text, [&](std::string_view part, bool hit) { result += hit ? with : part; });
+  for_each_part(text, [&](std::string_view part, bool hit) {
+    require_modest_growth(text, result += hit ? with : part);
+  });
   return result;
 }
 

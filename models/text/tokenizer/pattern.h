@@ -52,4 +52,7 @@ class Pattern {
   std::shared_ptr<const pcre2_real_code_8> code_;
 };
 
+/// Replacements that feed one another could double a text at each step.
+void require_modest_growth(std::string_view text, std::string_view result);
+
 }  // namespace fuselet::text

@@ -5,6 +5,8 @@
 namespace fuselet::text {
 namespace {
 
+constexpr size_t kMostSpecialIds = 256;
+
 /// Puts the ids that a post-processor adds around those that `info` has already.
 bool read_special_ids(const std::string& type, const Param& spec, TokenizerInfo& info) {
   std::vector<Param> before;
@@ -24,6 +26,8 @@ bool read_special_ids(const std::string& type, const Param& spec, TokenizerInfo&
         const Param entry = spec.find("special_tokens").find(text_setting(token, "id"));
         for (const Param& id : setting(entry, "ids", Param::List())) {
           (texts == 0 ? before : after).push_back(id);
+          require(before.size() + after.size() <= kMostSpecialIds,
+                  "the template adds more than {} tokens", kMostSpecialIds);
         }
       } else {
         ++texts;

@@ -93,6 +93,8 @@ Splitter::Splitter(const Param& spec) {
       byte_level_ = true;
     } else if (type == "Metaspace") {
       const std::string space = text_setting(part, "replacement");
+      require(space.size() - std::ranges::count_if(space, is_continuation) == 1,
+              "the replacement must be one character");
       steps_.push_back(mark_spaces(space, prepend_scheme(part)));
       if (setting(part, "split", true)) {
         steps_.push_back(split(Pattern::literal(space), Behavior::with_next));
@@ -112,8 +114,6 @@ Splitter::Splitter(const Param& spec) {
     } else {
       return false;
     }
-    constexpr size_t kMostSteps = 64;  // each is a call deeper
-    require(steps_.size() <= kMostSteps, "there are more than {} steps", kMostSteps);
     return true;
   });
 }

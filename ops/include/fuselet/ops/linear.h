@@ -36,6 +36,7 @@ class PackedWeight {
   size_t inputs() const { return inputs_; }
   Format format() const { return format_; }
   size_t bytes() const { return panels_.size(); }
+  static size_t bytes_for(Format format, size_t outputs, size_t inputs);
 
   /// A panel holds 16 outputs.
   size_t panel_bytes() const { return panel_bytes_; }
