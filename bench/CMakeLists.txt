@@ -17,6 +17,8 @@ add_executable(kernels kernels/main.cpp)
 target_link_libraries(kernels PRIVATE fuselet_cases benchmark::benchmark)
 add_executable(tune kernels/tune.cpp)
 target_link_libraries(tune PRIVATE fuselet_cases)
+add_executable(scaling scaling.cpp)
+target_link_libraries(scaling PRIVATE fuselet_private fuselet::fuselet)
 
 # The smaller case of each kind, once: that they still run, not how fast.
 add_test(NAME bench.kernels COMMAND kernels --benchmark_min_time=0.0001

@@ -9,6 +9,9 @@ target_link_libraries(test_support PUBLIC fuselet::ops fuselet_private GTest::gm
 target_compile_options(test_support PUBLIC -O0) # tests spend their time in the library
 target_compile_definitions(test_support PUBLIC
   FUSELET_SOURCE_DIR="${PROJECT_SOURCE_DIR}" FUSELET_COMMAND="${PROJECT_BINARY_DIR}/fuselet")
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  target_compile_definitions(test_support PUBLIC FUSELET_SANITIZED)
+endif()
 target_precompile_headers(test_support PRIVATE
   <gmock/gmock.h> <Eigen/Core> <fmt/format.h> <complex> <filesystem> <fstream> <random> <thread>)
 

@@ -264,13 +264,13 @@ class Instance {
     const size_t count =
         about("repeat", [&] { return scope_.expression(*node.find("repeat")).size(); });
     require(count <= kMostTurns, "repeat is limited to {}", kMostTurns);
+    expansion_.shared.count_reading(count * node.size);
     const std::string index =
         node.find("index") != nullptr ? node.find("index")->text("'index'") : "i";
     require(!scope_.owns(index), "the index '{}' is also a param; name another with 'index'",
             index);
     const std::string name = use.name;
     for (size_t turn = 0; turn < count; ++turn) {
-      expansion_.shared.count_reading(node.size);
       scope_.set(index, turn);
       use.name = fmt::format("{}.{}", name, turn);
       read_attributes(node, use);

@@ -114,6 +114,26 @@ TEST(KnownValues, Attention) {
   for (const KnownValues& each : cases) expect_known(each);
 }
 
+// Denormals would be right too, but many times slower.
+TEST(KnownValues, DenormalWeightsAndScoresFarBelowTheMaximumCountAsZero) {
+  const Array tiny = array_of({64, 64}, std::vector(64 * 64, 1e-40F));
+  const Array large = array_of({300, 64}, std::vector(300 * 64, 1e30F));
+  const Target linear =
+      yaml("{inputs: {x: 64}, nodes: {y: {op: linear, in: x, weight: w, out: 64}}, outputs: y}");
+  const Target attention = yaml(
+      "{inputs: {q: 1, k: 1, v: 1}, nodes: {y: {op: attention, in: [q, k, v], head_dim: 1}}, "
+      "outputs: y}");
+  const Arrays apart{{"q", column({1, 1})}, {"k", column({0, -100})}, {"v", column({0, 1e30})}};
+  for_each_isa([&](const std::string& isa) {
+    fused_and_unfused([&](bool fuse) {
+      const LoadOptions options{.tensors = {{"w", tiny}}, .fuse = fuse, .threads = 2, .isa = isa};
+      EXPECT_THAT(run_once(load(linear, options), {{"x", large}}).at("y").values,
+                  ::testing::Each(0));
+      EXPECT_THAT(run_once(load(attention, options), apart).at("y").values, ::testing::Each(0));
+    });
+  });
+}
+
 TEST(KnownValues, Rope) {
   const Arrays second{{"x", array_of({2, 4}, {0, 0, 0, 0, 1, 0, 0, 0})}};
   expect_known({"half",

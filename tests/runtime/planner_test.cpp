@@ -1,6 +1,7 @@
 #include "runtime/planner.h"
 
 #include <random>
+#include <utility>
 
 #include "tests/support/blocks.h"
 
@@ -38,6 +39,19 @@ TEST(Planner, LeasesThatLiveTogetherAreAlignedAndApart) {
     excess += double(size) / double(std::ranges::max(live)) / kPlans;
   }
   EXPECT_LT(excess, 1.15) << "the arena over the most that is ever live, on average";
+}
+
+TEST(Planner, ACrowdOfLeasesIsApartAndStillReusesMemory) {
+  constexpr size_t kLife = 1500;
+  std::vector<Lease> leases(4 * kLife);
+  for (size_t i = 0; i < leases.size(); ++i) leases[i] = {64 + i % 3 * 64, i, i + kLife - 1};
+  EXPECT_EQ(runtime::plan_arena(leases), kLife * 128);
+  std::vector<size_t> free_from(kLife * 2);  // for each 64 bytes
+  for (const Lease& lease : leases) {
+    for (size_t at = lease.offset; at < lease.offset + lease.bytes; at += 64) {
+      ASSERT_LE(std::exchange(free_from.at(at / 64), lease.last + 1), lease.first);
+    }
+  }
 }
 
 TEST(Planner, AChainTakesTurnsInTwoBuffers) {

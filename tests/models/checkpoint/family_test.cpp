@@ -1,3 +1,4 @@
+#include <clocale>
 #include <set>
 
 #include "models/embedded.h"
@@ -42,6 +43,26 @@ TEST_P(EachFixture, MatchesUnfused) {
 
 TEST_P(EachFixture, MatchesInTheSpellingOfTransformers4) {
   Fixture(GetParam()).expect_match(load_edited(GetParam(), "", ""));
+}
+
+TEST(Families, MemoryFollowsTheTokensUsedAndNotTheStatedContext) {
+  const auto bytes = [](int context) {
+    Session session(
+        load(Fixture("qwen3").folder, {.params = {{"max_position_embeddings", context}}}));
+    EXPECT_EQ(session.model().origin().context_length, context);
+    session.step(session.model().random_inputs(20));
+    return session.model().weight_bytes() + session.workspace_bytes() + session.cache_bytes();
+  };
+  EXPECT_EQ(bytes(131072), bytes(256));
+}
+
+// The stage `robustness` runs this under a German locale.
+TEST(Families, MatchUnderTheEnvironmentsLocale) {
+  std::setlocale(LC_ALL, "");
+  RecordProperty("decimal_point", std::localeconv()->decimal_point);
+  const Fixture fixture("llama");
+  fixture.expect_match(load(fixture.folder));
+  std::setlocale(LC_ALL, "C");
 }
 
 TEST(Families, EachHasAFixture) {
