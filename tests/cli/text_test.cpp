@@ -24,7 +24,7 @@ TEST(TextCommands, GenerateStreamsTheContinuationAlone) {
   const Invocation streamed = invoke(folder, "generate . --prompt ab" + options);
   const auto whole =
       nlohmann::json::parse(invoke(folder, "generate . --ids 1,263 --json" + options).out);
-  EXPECT_EQ(streamed.out, whole["text"]);
+  EXPECT_EQ(whole["text"], streamed.out);
   EXPECT_EQ(whole["ids"].size(), 20);
   EXPECT_THAT(streamed.err, HasSubstr("2 prompt tokens at"));
   EXPECT_THAT(invoke(folder, "generate . --prompt '' --stop-ids ''").err, HasSubstr("256 new"));
