@@ -162,8 +162,10 @@ size_t Stepper::cache_growth(const Batch& batch) {
   }
   if (!grows) return 0;
   double bytes = 0;
-  for (const Node& node : program_.graph.nodes) {
-    if (node.op->remembers()) bytes += node.op->cost(chunk_).cache_bytes;
+  for (size_t i = 0; i < program_.kernels.size(); ++i) {
+    const Op& op = *program_.graph.nodes[i].op;
+    const bool narrow = program_.kernels[i].precision == Precision::int16;
+    if (op.remembers()) bytes += op.cost(chunk_).cache_bytes / (narrow ? 2 : 1);
   }
   return size_t(std::clamp(bytes - double(cache_bytes()), 0.0, 0x1p56));
 }

@@ -47,6 +47,7 @@ inline size_t for_each_component(const Param& spec, std::string_view list_key,
                                  size_t seen = 0) {
   if (spec.is_null()) return seen;
   const std::string type = text_setting(spec, "type");
+  require(!type.empty(), "it names no type");
   if (type == "Sequence") {
     for (const Param& part : setting(spec, list_key, Param::List())) {
       seen = for_each_component(part, list_key, read, seen);

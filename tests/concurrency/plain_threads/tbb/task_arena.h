@@ -1,10 +1,10 @@
 // The little of oneTBB that ops/ uses, on std::thread, for the `tsan` preset. ThreadSanitizer
 // cannot see the synchronisation inside a oneTBB that was built without it, and would report every
-// task. This orders only what parallel_for promises to: its start and its end.
+// task. This orders only what a task group promises to: a task's start, and the wait for it.
 #pragma once
 
+#include <atomic>
 #include <thread>
-#include <vector>
 
 namespace tbb {
 
@@ -13,17 +13,25 @@ inline int default_concurrency() { return 3; }
 }  // namespace info
 
 struct task_arena {
-  explicit task_arena(int /*threads*/) {}
+  void initialize(int /*threads*/) {}
   void execute(const auto& body) { body(); }
 };
 
-struct static_partitioner {};
+class task_group {
+ public:
+  void run(const auto& body) {
+    running_.fetch_add(1, std::memory_order_relaxed);
+    std::thread([this, body] {
+      body();
+      running_.fetch_sub(1, std::memory_order_release);
+    }).detach();
+  }
+  void wait() const {
+    while (running_.load(std::memory_order_acquire) > 0) std::this_thread::yield();
+  }
 
-template <class Index>
-void parallel_for(Index first, Index end, const auto& body, static_partitioner /*partitioner*/) {
-  std::vector<std::jthread> workers;
-  for (Index index = first + 1; index < end; ++index) workers.emplace_back(body, index);
-  if (first < end) body(first);
-}
+ private:
+  std::atomic<int> running_ = 0;
+};
 
 }  // namespace tbb
