@@ -22,7 +22,7 @@ TEST(Host, KeepsItsFloatingPointModeThroughRunsAndFailures) {
   const Arrays expected = session.run(inputs);
   const std::atomic<bool> cancel = true;
   std::fesetround(FE_DOWNWARD);
-  const Arrays downward = session.run(inputs);
+  const Arrays downward = run_once(small_llama(), inputs);
   EXPECT_REFUSED(session.run(inputs, {}, {.cancel = &cancel}), "cancelled");
   const volatile float tiny = 1e-20F;
   const volatile float difference = 1 - tiny;

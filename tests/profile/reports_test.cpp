@@ -37,7 +37,9 @@ outputs: [layers]
                           "stack.yaml"};
 
 ProfileOptions quickly(std::vector<Workload> workloads = {{.tokens = 8}}) {
-  return {.workloads = std::move(workloads), .seconds = 0, .limits = Limits{100, 10, 50}};
+  return {.workloads = std::move(workloads),
+          .seconds = 0,
+          .limits = Limits{.float32_gflops = 100, .memory_gb_per_s = 10, .cache_gb_per_s = 50}};
 }
 
 const NodeProfile& node_named(const GraphProfile& graph, const std::string& name) {

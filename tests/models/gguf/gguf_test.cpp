@@ -100,7 +100,7 @@ TEST(Gguf, FalseClaimsAndUnknownPartsAreRefusedByName) {
       {patched(key, key.size() + 12, "mamba"), "general.architecture is 'mamba', which fuselet"},
       {patched(key, 0, "x"), "it names no general.architecture"},
       {patched("llama.block_count", 6, "x"), "num_hidden_layers is missing"},
-      {keyed + text_of("a") + bytes_of(9U, 0U, uint64_t{1} << 40), "a list is limited"},
+      {keyed + text_of("a") + bytes_of(9U, 0U, uint64_t{1} << 40), "lists are limited"},
       {keyed + text_of("general.alignment") + bytes_of(4U, 0U), "0 is not a power of two"},
       {keyed + text_of(key) + bytes_of(8U) + text_of("bert"), "GGUF files of the family bert"},
       {patched(up, 4, "1"), "'blk.1.ffn_up.weight': it appears twice"},
