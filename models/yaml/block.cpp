@@ -326,7 +326,8 @@ std::vector<ValueId> Expansion::add(const Use& use) {
 
 Graph build_graph(const Yaml& document, const Params& overrides, const Preset& preset) {
   Graph graph;
-  Expansion expansion{.graph = graph, .weight_names = preset.weight_names};
+  Expansion expansion{graph};
+  expansion.weight_names = preset.weight_names;
   try {
     at(*document.file, [&] {
       require(document.kind != Yaml::Kind::null, "the file is empty");
