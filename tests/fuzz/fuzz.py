@@ -85,7 +85,13 @@ def fuzz(target: str, options: list[str]) -> bool:
         for index, seed in enumerate(seeds):
             (folder / "corpus" / str(index)).write_bytes(seed)
         done = subprocess.run(
-            [FUZZER, f"-artifact_prefix={FINDINGS}/{target}-", *options, "corpus"],
+            [
+                FUZZER,
+                f"-artifact_prefix={FINDINGS}/{target}-",
+                "-print_funcs=0",
+                *options,
+                "corpus",
+            ],
             cwd=folder,
             env={**os.environ, "FUZZ_TARGET": target},
             stderr=subprocess.PIPE,
