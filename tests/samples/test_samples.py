@@ -21,7 +21,7 @@ SHORTER = {
     r"^\./run test *(#.*)?$": "./run test -R example",
     r"^\./run (test-full|lint)\b.*": "",  # they would run this very test, or follow it
     r"^(\./run scoreboard)\b": r"\1 --help",
-    r"FUSELET_TEST_GRAPHS=\d+": "FUSELET_TEST_GRAPHS=5",
+    r"FUSELET_TEST_GRAPHS=\d+": "FUSELET_TEST_GRAPHS=500",
     r"(--tokens [\d,]+),4096": r"\1,600",
     r"(fuselet (profile|bench))\b(?!.*--seconds)": r"\1 --seconds 0.1",
 }
