@@ -70,8 +70,10 @@ size_t checksum_from(const ConstTensor& tensor, size_t axis, const char* data) {
 Held<ConstTensor> readable(nb::handle object, std::string_view role, std::string_view name) {
   try {
     if (auto held = try_view<ConstTensor, nb::ro>(object)) return std::move(*held);
-    const nb::object array = nb::module_::import_("numpy").attr("asarray")(object);
-    return try_view<ConstTensor, nb::ro>(array.attr("astype")("float64", "casting"_a = "same_kind"))
+    const nb::object array =
+        call_method(nb::module_::import_("numpy"), "asarray", "(O)", object.ptr());
+    return try_view<ConstTensor, nb::ro>(
+               call_method(array, "astype", "sss", "float64", "C", "same_kind"))
         .value();
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;

@@ -20,18 +20,33 @@ using namespace nb::literals;
 using NamedObjects = nb::typed<nb::dict, nb::str, nb::any>;
 
 /// Before 3.14, an exiting Python unwinds a daemon thread that asks for the GIL, which aborts the
-/// process at the first destructor. Here the thread waits for the end instead.
+/// process once it reaches C++. Around such a call of Python's C API, it waits for the end instead.
+template <class Call>
+auto unless_exiting(const Call& call) {
+  try {
+    return call();
+  } catch (...) {
+    while (true) pause();
+  }
+}
+
+/// For a method that may let go of the GIL. `format` is that of Py_BuildValue.
+template <class... Arguments>
+nb::object call_method(nb::handle self, const char* name, const char* format = nullptr,
+                       Arguments... arguments) {
+  PyObject* result =
+      unless_exiting([&] { return PyObject_CallMethod(self.ptr(), name, format, arguments...); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
 class GilRelease {
  public:
   GilRelease() = default;
   GilRelease(const GilRelease&) = delete;
   GilRelease& operator=(const GilRelease&) = delete;
   ~GilRelease() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (...) {
-      while (true) pause();
-    }
+    unless_exiting([&] { PyEval_RestoreThread(state_); });
   }
 
  private:

@@ -115,7 +115,7 @@ void bind_embedder(nb::module_& module) {
   nb::class_<Embedder>(module, "Embedder")
       .def(nb::init<const Model&>(), WithoutGil())
       .def("embed",
-           [](Embedder& self, const nb::typed<nb::iterable, nb::str>& given, EmbedOptions options) {
+           [](Embedder& self, const nb::typed<nb::list, nb::str>& given, EmbedOptions options) {
              std::vector<std::string> texts;
              for (const nb::handle text : given) texts.emplace_back(view_of(text));
              auto [vectors, counts] = interruptibly([&](const Flag* cancel) {

@@ -214,12 +214,11 @@ class Model:
 
     def embed(self, texts: str | Iterable[str], **options: Unpack[EmbedOptions]) -> Floats:
         """One row for each text, or one vector for a single text."""
+        listed = [texts] if isinstance(texts, str) else list(texts)
         request = filled(_core.EmbedOptions(), options)
         embedder = take(self._embedders) or _core.Embedder(self._model)
         try:
-            vectors, cut, limit = embedder.embed(
-                [texts] if isinstance(texts, str) else texts, request
-            )
+            vectors, cut, limit = embedder.embed(listed, request)
         finally:
             self._embedders.append(embedder)
         if cut and not request.max_tokens:

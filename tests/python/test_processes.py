@@ -82,15 +82,17 @@ def test_another_handler_lets_the_call_finish(layer, x):
         signal.signal(signal.SIGINT, previous)
 
 
-def test_python_exits_cleanly_beside_a_running_daemon_thread(run_python):
-    program = """
-import threading, time
+@pytest.mark.parametrize("x", ["np.ones((1, 576), np.float32)", "[[1.0] * 576]"])
+def test_python_exits_cleanly_beside_a_running_daemon_thread(x, run_python):
+    program = f"""
+import threading
+import numpy as np
 import fuselet
 
 def work():
-    model = fuselet.load("examples/llama_layer.yaml")
+    model = fuselet.load("examples/llama_layer.yaml", params=dict(ffn=16))
     while True:
-        model.run(x=[[1.0] * 576])
+        model.run(x={x})
         running.set()
 
 running = threading.Event()
