@@ -64,13 +64,13 @@ def small_safetensors() -> bytes:
 
 # For each target, the executions of a short run and the seeds.
 TARGETS = {
-    "block": (1500, [*small_examples(), *files(SEEDS, "*.yaml")]),
-    "expression": (20000, (SEEDS / "expressions.txt").read_bytes().splitlines()),
-    "safetensors": (5000, [small_safetensors(), *files(FIXTURES, "llama*/*.safetensors")]),
+    "block": (6000, [*small_examples(), *files(SEEDS, "*.yaml")]),
+    "expression": (50000, (SEEDS / "expressions.txt").read_bytes().splitlines()),
+    "safetensors": (15000, [small_safetensors(), *files(FIXTURES, "llama*/*.safetensors")]),
     "npy": (20000, files(FIXTURES, "*/ids.npy") + files(FIXTURES, "bert/*.npy")),
-    "gguf": (300, [*map(gguf_tokenizer, ["llama", "gpt2"]), *files(FIXTURES, "*/*.gguf")]),
-    "config": (600, files(FIXTURES, "*/config*.json")),
-    "tokenizer": (5000, files(SEEDS, "*.json")),
+    "gguf": (1000, [*map(gguf_tokenizer, ["llama", "gpt2"]), *files(FIXTURES, "*/*.gguf")]),
+    "config": (2000, files(FIXTURES, "*/config*.json")),
+    "tokenizer": (20000, files(SEEDS, "*.json")),
 }
 
 
