@@ -16,10 +16,9 @@ std::string class_name(const std::string& dotted) { return dotted.substr(dotted.
 
 Value dense(const Value& x, const Param& config) {
   require(!setting(config, "use_residual", false), "use_residual is not supported");
-  const Value y =
-      x("linear", {{"weight", "linear.weight"},
-                   {"out", config.find("out_features")},
-                   {"bias", setting(config, "bias", true) ? Param("linear.bias") : Param()}});
+  Value y = x("linear", {{"weight", "linear.weight"},
+                         {"out", config.find("out_features")},
+                         {"bias", setting(config, "bias", true) ? Param("linear.bias") : Param()}});
   const std::string activation = class_name(text_setting(config, "activation_function", "Tanh"));
   if (activation == "Identity") return y;
   const std::map<std::string, std::string> ops{{"Tanh", "tanh"},

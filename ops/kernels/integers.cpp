@@ -209,8 +209,8 @@ void unpack_integers(Format format, const std::byte* panel, size_t lane, size_t 
       const size_t own = lane % kLanes;
       for (size_t k = 0; k < smaller(kBlock, depth - b * kBlock); ++k) {
         const float scale = factors[Layout.halves ? k / (kBlock / 2) : 0][own];
-        y[b * kBlock + k] = scale * float(codes[k / 4][own][k % 4] - kZero) +
-                            (Layout.offsets ? factors[1][own] : 0);
+        const int code = codes[k / 4][own][k % 4] - kZero;
+        y[b * kBlock + k] = scale * float(code) + (Layout.offsets ? factors[1][own] : 0);
       }
     }
   });

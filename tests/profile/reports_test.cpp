@@ -112,6 +112,7 @@ TEST(Profile, RepeatedLayersAreShownOnce) {
   const GraphProfile& fused = report.headline().fused;
   EXPECT_EQ(fused.schedule.size(), 120);
   std::vector<size_t> repeats;
+  repeats.reserve(fused.nodes.size());
   for (const NodeProfile& node : fused.nodes) repeats.push_back(node.turns.size());
   EXPECT_THAT(repeats, ElementsAre(30, 30, 15, 30, 15));
   EXPECT_EQ(node_named(fused, "layers.*.norm").flops, 30 * 4 * 8 * 32);

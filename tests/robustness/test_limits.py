@@ -16,14 +16,17 @@ def block(nodes, before=""):
 
 
 def each(count, pattern):
-    return "".join(pattern.format(i=i, before=i - 1) for i in range(1, count + 1))
+    """Copies of the pattern, in which <i> counts from 1 and <before> from 0."""
+    numbered = (
+        pattern.replace("<i>", str(i + 1)).replace("<before>", str(i)) for i in range(count)
+    )
+    return "".join(numbered)
 
 
 def blocks(count, nodes, params=""):
-    """The block b<i> uses the one before it, and b0 is a relu."""
-    rest = f"inputs: {{{{x: 4}}}}, outputs: y, params: {{{{{params}}}}}"
-    first = f"  b0: {{{{{rest}, nodes: {{{{y: {{{{op: relu, in: x}}}}}}}}}}}}\n".format()
-    return "blocks:\n" + first + each(count, f"  b{{i}}: {{{{{rest}, nodes: {{{{{nodes}}}}}}}}}\n")
+    """b0 is a relu, and the blocks from b1 on have these nodes."""
+    line = "  b%s: {inputs: {x: 4}, outputs: y, params: {%s}, nodes: {%s}}\n"
+    return "blocks:\n" + line % (0, params, RELU) + each(count, line % ("<i>", params, nodes))
 
 
 RELU = "y: {op: relu, in: x}"
@@ -32,7 +35,7 @@ BLOCK_FILES = {
     "larger than the limit": lambda: "#" * (9 << 20),
     "nesting is limited": lambda: "[" * 100000,
     "aliases written out": lambda: (
-        "x-0: &a0 1\n" + each(60, "x-{i}: &a{i} [*a{before}, *a{before}]\n")
+        "x-0: &a0 1\n" + each(60, "x-<i>: &a<i> [*a<before>, *a<before>]\n")
     ),
     "repeat is limited": lambda: block("y: {op: relu, in: x, repeat: 1e9}"),
     "at most 200000 nodes": lambda: block(
@@ -40,7 +43,7 @@ BLOCK_FILES = {
     ),
     "blocks and params written out": lambda: block(
         "y: {op: b20, in: x}",
-        blocks(20, "y: {{op: b{before}, in: x, repeat: 100, when: true}}").replace(
+        blocks(20, "y: {op: b<before>, in: x, repeat: 100, when: true}").replace(
             "op: relu", "when: false, op: relu"
         ),
     ),
@@ -51,13 +54,13 @@ BLOCK_FILES = {
         f"y: {{op: b0, in: x, p: {LONG_LIST}, repeat: 1e5}}", blocks(0, "", "p: 1")
     ),
     "a param is limited": lambda: block(
-        "y: {op: b30, in: x}", blocks(30, "y: {{op: b{before}, in: x, p: [p, p, p]}}", "p: 1")
+        "y: {op: b30, in: x}", blocks(30, "y: {op: b<before>, in: x, p: [p, p, p]}", "p: 1")
     ),
     "nested more than 32": lambda: block(
-        "y: {op: b40, in: x}", blocks(40, "y: {{op: b{before}, in: x}}")
+        "y: {op: b40, in: x}", blocks(40, "y: {op: b<before>, in: x}")
     ),
-    "at most 1024 params": lambda: block(RELU, "params:\n" + each(100000, "  p{i}: 1\n")),
-    "at most 1024 inputs": lambda: "inputs:\n" + each(100000, "  x{i}: 1\n"),
+    "at most 1024 params": lambda: block(RELU, "params:\n" + each(100000, "  p<i>: 1\n")),
+    "at most 1024 inputs": lambda: "inputs:\n" + each(100000, "  x<i>: 1\n"),
     "names are limited": lambda: block("y: {op: relu, in: " + "a." * 1000000 + "a}"),
     "an expression is limited": lambda: block("y: {op: scale, in: x, by: 1" + "+1" * 9999 + "}"),
     "nested more than 64": lambda: block("y: {op: scale, in: x, by: " + "(" * 999 + "}"),
@@ -74,15 +77,15 @@ def test_a_file_without_end():
     assert "larger than the limit" in refusal("run", "/dev/zero")
 
 
-@pytest.mark.parametrize("reads", ["x", "h{before}"])
+@pytest.mark.parametrize("reads", ["x", "h<before>"])
 def test_a_graph_of_fifty_thousand_nodes_runs(reads):
     nodes = each(
         25000,
-        "l{i}: {{op: linear, in: READS, weight: w, out: 4}}, h{i}: {{op: tanh, in: l{i}}},\n ".replace(
+        "l<i>: {op: linear, in: READS, weight: w, out: 4}, h<i>: {op: tanh, in: l<i>},\n ".replace(
             "READS", reads
         ),
     )
-    joined = f"h0: {{op: relu, in: x}}, y: {{op: concat, in: [{each(25000, 'h{i},')}]}}"
+    joined = f"h0: {{op: relu, in: x}}, y: {{op: concat, in: [{each(25000, 'h<i>,')}]}}"
     assert "y [2, 100000]" in succeeds(
         "run", write("b.yaml", block(nodes + joined)), "--tokens", "2"
     )
@@ -177,8 +180,8 @@ def test_a_stored_model_that_does_not_fit():
     header = {f"w{i}": {**entry, "data_offsets": [i * size, (i + 1) * size]} for i in range(count)}
     with open("w.safetensors", "wb") as file:
         file.truncate(file.write(safetensors(header)[:-4]) + count * size)  # sparse
-    nodes = each(count, "l{i}: {{op: linear, in: x, weight: w{before}, out: 4096}},")
-    nodes += f"y: {{op: concat, in: [{each(count, 'l{i},')}]}}"
+    nodes = each(count, "l<i>: {op: linear, in: x, weight: w<before>, out: 4096},")
+    nodes += f"y: {{op: concat, in: [{each(count, 'l<i>,')}]}}"
     target = write("b.yaml", block(nodes).replace("x: 4", "x: 2048"))
     assert mebibytes_needed("run", target, "--weights", "w.safetensors") == count * size >> 20
 

@@ -96,9 +96,9 @@ class Bpe final : public WordModel {
   };
 
   Char next_char(std::string_view& text) const {
-    const char* start = text.data();
+    const std::string_view whole = text;
     const char32_t c = take_char(text);
-    const std::string_view bytes(start, text.data());
+    const std::string_view bytes = whole.substr(0, whole.size() - text.size());
     return {c, bytes, c < char_ids_.size() ? char_ids_[c] : vocabulary_.find(bytes)};
   }
 

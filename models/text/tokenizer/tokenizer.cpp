@@ -35,8 +35,10 @@ std::optional<Tokenizer> Tokenizer::find(const fs::path& source) {
   return boundary([&]() -> std::optional<Tokenizer> {
     if (source.empty()) return std::nullopt;
     fs::path path = models::locate(source);
-    if (is_directory(path) && !exists(symlink_status(path /= "tokenizer.json")))
-      return std::nullopt;
+    if (is_directory(path)) {
+      path /= "tokenizer.json";
+      if (!exists(symlink_status(path))) return std::nullopt;
+    }
     return at(path.string(), [&]() -> std::optional<Tokenizer> {
       require(path.extension() != ".yaml", "a block has no tokenizer");
       std::optional<text::Definition> definition =

@@ -85,6 +85,7 @@ TEST_F(Generating, ReusesASharedPrefix) {
 
 TEST_F(Generating, APromptInABatchGetsWhatItGetsAlone) {
   std::vector<Prompt> prompts;
+  prompts.reserve(7);
   for (uint32_t i = 0; i < 7; ++i) prompts.emplace_back(random_ids(1 + i * 37 % 50, i));
   for (const double temperature : {0.0, 0.7}) {
     GenerateOptions options{.max_tokens = 40, .temperature = temperature, .seed = 5, .batch = 3};

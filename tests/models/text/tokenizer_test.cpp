@@ -133,7 +133,7 @@ std::string vocabulary_gguf(const std::string& kind) {
       {"ggml.eos_token_id", bytes(4) + bytes(1)},
       {"chat_template", bytes(8) + text("{{ bos_token }}")}};
   std::string file = "GGUF" + bytes(3) + bytes(size_t{0}) + bytes(keys.size());
-  for (const auto& [key, value] : keys) file += text("tokenizer." + key) + value;
+  for (const auto& [key, value] : keys) file += text("tokenizer." + key).append(value);
   return file;
 }
 
