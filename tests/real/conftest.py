@@ -28,6 +28,16 @@ def binary():
 
 
 @pytest.fixture
+def fuselet(binary):
+    def run(*arguments):
+        done = subprocess.run([binary, *map(str, arguments)], capture_output=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.decode()
+
+    return run
+
+
+@pytest.fixture
 def run_example(binary, tmp_path):
     """Runs a block from examples/ on named arrays, and returns its output y."""
 

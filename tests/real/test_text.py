@@ -21,16 +21,6 @@ ROBERTA = "FacebookAI/roberta-base"
 torch.set_num_threads(1)
 
 
-@pytest.fixture
-def fuselet(binary):
-    def run(*arguments):
-        done = subprocess.run([binary, *map(str, arguments)], capture_output=True, check=False)
-        assert done.returncode == 0, done.stderr
-        return done.stdout.decode()
-
-    return run
-
-
 def load_decoder(folder):
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     return model.eval(), AutoTokenizer.from_pretrained(folder)
