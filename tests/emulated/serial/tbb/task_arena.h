@@ -12,8 +12,9 @@ struct task_arena {
   void execute(const auto& body) { body(); }
 };
 
+/// No helper ever begins, so the caller does their work.
 struct task_group {
-  void run(const auto& body) { body(); }
+  void run(const auto& /*body*/) {}
   void wait() {}
 };
 
