@@ -220,6 +220,8 @@ void unpack_integers(Format format, const std::byte* panel, size_t lane, size_t 
 /// leaves the least squared error once it is refitted to its codes.
 void round_weights(const float* columns, size_t bits, LooseBlock& block) {
   const auto zero_point = float(1U << (bits - 1));
+  // Rounding a scale to bf16 moves 8-bit codes, so there only scales that bf16 holds are tried.
+  const bool fine = bits == 8;
   for (size_t first = 0; first < kPanel; first += kLanes) {
     const auto weight = [&](size_t k) FUSELET_LAMBDA { return load(columns + k * kPanel + first); };
     const auto code = [&](Vec scaled) FUSELET_LAMBDA {
@@ -238,7 +240,12 @@ void round_weights(const float* columns, size_t bits, LooseBlock& block) {
     Vec best_scale = zero();
     Vec least_error = splat(kInfinity);
     for (const float stretch : {-1.5F, -1.0F, -0.5F, 0.0F, 0.45F, 0.9F}) {
-      const Vec steps = splat(-zero_point - stretch);
+      Vec steps = splat(-zero_point - stretch);
+      if (fine) {
+        BF16 scale[kLanes];
+        store(largest / splat(-zero_point + 1.5F - 2 * stretch), scale);
+        steps = largest * reciprocal_or_zero(load(scale));
+      }
       Vec cross = zero();
       Vec squares = zero();
       Vec misses = zero();
@@ -249,7 +256,7 @@ void round_weights(const float* columns, size_t bits, LooseBlock& block) {
         squares = hn::MulAdd(rounded, rounded, squares);
         misses = hn::MulAdd(miss, miss, misses);
       }
-      const Vec refit = cross * reciprocal_or_zero(squares);
+      const Vec refit = fine ? zero() : cross * reciprocal_or_zero(squares);
       const Vec error = hn::NegMulAdd(refit, cross, misses) / (steps * steps);
       best_scale = hn::IfThenElse(error < least_error, (splat(1) + refit) / steps, best_scale);
       least_error = hn::Min(error, least_error);
