@@ -2,13 +2,13 @@
 
 #include <map>
 
-#include "fuselet/ops/formats.h"
 #include "runtime/graph.h"
+#include "runtime/weights.h"
 
 namespace fuselet::models {
 
-/// The format to which `mode` ("q8", "q4" or empty) rounds each matrix of the graph.
-std::map<std::string, ops::Format> choose_formats(const runtime::Graph& graph,
-                                                  std::string_view mode);
+/// How `mode` ("q8", "q4" or empty) rounds each matrix of the graph.
+std::map<std::string, runtime::Rounding> choose_formats(const runtime::Graph& graph,
+                                                        std::string_view mode);
 
 }  // namespace fuselet::models

@@ -156,12 +156,13 @@ void repack_panel(const QuantizedMatrix& rows, std::byte* panel) {
   kRepackers[size_t(rows.format) - size_t(Format::q4_0)](rows, panel);
 }
 
-void quantize_panel(const Kernels& kernels, const float* columns, size_t inputs, Format format,
-                    std::byte* panel) {
+void quantize_panel(const Kernels& kernels, const float* columns, std::span<const float> importance,
+                    Format format, std::byte* panel) {
   const BlockLayout layout = layout_of(format);
   LooseBlock block{};
-  for (size_t i = 0; i < ceil_div(inputs, kBlock); ++i) {
-    kernels.integers.round_weights(columns + i * kBlock * kPanel, layout.bits, block);
+  for (size_t i = 0; i < importance.size() / kBlock; ++i) {
+    kernels.integers.round_weights(columns + i * kBlock * kPanel, &importance[i * kBlock],
+                                   layout.bits, block);
     write_block(layout, block, i, panel);
   }
 }

@@ -1,4 +1,5 @@
 // Weights into panels, and single rows back out of them.
+#include <cmath>
 #include <cstring>
 
 #include "fuselet/ops/linear.h"
@@ -29,9 +30,22 @@ void pack_panel(const Kernels& kernels, const ConstMatrix& rows, std::byte* pane
   }
 }
 
+/// An input's share of the mean square, plus one, since sizes are only a guess. Padded to blocks.
+std::vector<float> importance_of(std::span<const float> sizes, size_t inputs) {
+  require(sizes.empty() || sizes.size() == inputs, "pack: there are {} input sizes for {} inputs",
+          sizes.size(), inputs);
+  std::vector<float> importance(round_up(inputs, kBlock), 1);
+  double mean = 0;
+  for (const double size : sizes) mean += size * size / double(inputs);
+  for (size_t i = 0; i < sizes.size() && std::isnormal(mean); ++i) {
+    importance[i] += float(double(sizes[i]) * sizes[i] / mean);
+  }
+  return importance;
+}
+
 /// `weight` is [outputs, inputs] unless it is transposed. `scratch` holds two panels of floats.
 void round_panel(const Kernels& kernels, const ConstMatrix& weight, bool transposed, Format format,
-                 float* scratch, std::byte* panel) {
+                 std::span<const float> importance, float* scratch, std::byte* panel) {
   const size_t outputs = transposed ? weight.width : weight.rows;
   const size_t inputs = transposed ? weight.rows : weight.width;
   const size_t floats = round_up(inputs, kBlock) * kPanel;
@@ -40,7 +54,7 @@ void round_panel(const Kernels& kernels, const ConstMatrix& weight, bool transpo
   const Matrix widened = transposed ? columns : Matrix(scratch + floats, outputs, inputs);
   kernels.elements.copy(weight, widened);
   if (!transposed) kernels.elements.transpose(widened, columns);
-  quantize_panel(kernels, scratch, inputs, format, panel);
+  quantize_panel(kernels, scratch, importance, format, panel);
 }
 
 }  // namespace
@@ -56,14 +70,15 @@ PackedWeight::PackedWeight(const Context& context, ConstMatrix weight, const Pac
   const Kernels& kernels = context.kernels();
   const size_t scratch_bytes =
       options.transposed || options.quantize ? 2 * round_up(inputs_, kBlock) * kLineBytes : 0;
+  const std::vector<float> importance = importance_of(options.input_sizes, inputs_);
   const Buffer scratch(checked_product(context.threads(), scratch_bytes));
   fill(context, weight, options, [&](size_t first, size_t count, std::byte* panel, size_t worker) {
     void* own = scratch.data() + worker * scratch_bytes;
     const ConstMatrix part =
         options.transposed ? weight.take_columns(first, count) : weight.take_rows(first, count);
     if (options.quantize) {
-      return round_panel(kernels, part, options.transposed, format_, static_cast<float*>(own),
-                         panel);
+      return round_panel(kernels, part, options.transposed, format_, importance,
+                         static_cast<float*>(own), panel);
     }
     if (count < kPanel || inputs_ % 2 != 0) std::memset(panel, 0, panel_bytes_);
     if (!options.transposed) return pack_panel(kernels, part, panel);

@@ -78,7 +78,8 @@ void WeightStore::check(const WeightRef& weight) {
   const auto [entry, is_new] = shapes_.emplace(weight.name, weight.stored_shape());
   if (is_new) {
     const bool rounded = rounded_.contains(weight.name) && !source_.is_quantized(weight);
-    const ops::Format format = rounded ? rounded_.at(weight.name) : source_.format_of(weight);
+    const ops::Format format =
+        rounded ? rounded_.at(weight.name).format : source_.format_of(weight);
     const size_t bytes = weight.role == WeightRole::matrix
                              ? ops::PackedWeight::bytes_for(format, weight.outputs, weight.inputs)
                              : weight.outputs * sizeof(float);
@@ -117,7 +118,10 @@ const ops::PackedWeight& WeightStore::packed(const WeightRef& weight) {
   const auto [stored, part] = source_.read(weight);
   ops::PackOptions options{
       .transposed = weight.transposed, .pool = &pool_, .on_packed = stored.release};
-  if (rounded_.contains(weight.name)) options.quantize = rounded_.at(weight.name);
+  if (const auto rounding = rounded_.find(weight.name); rounding != rounded_.end()) {
+    options.quantize = rounding->second.format;
+    options.input_sizes = vector(rounding->second.gain);
+  }
   return keep(part, options);
 }
 

@@ -58,12 +58,19 @@ class WeightSource {
   std::pair<StoredWeight, ops::ConstMatrix> read(const WeightRef& weight) const;
 };
 
+/// How a float matrix is quantised.
+struct Rounding {
+  ops::Format format = ops::Format::q8;
+  /// Of the norm that makes its input, if one does.
+  std::optional<WeightRef> gain;
+};
+
 /// Weights as kernels read them, prepared once however many nodes and programs use them.
 class WeightStore {
  public:
-  /// The float matrices named in `rounded` are quantised to those formats.
+  /// The float matrices named in `rounded` are quantised.
   WeightStore(const WeightSource& source, const ops::Context& context,
-              std::map<std::string, ops::Format> rounded = {})
+              std::map<std::string, Rounding> rounded = {})
       : source_(source), context_(context), rounded_(std::move(rounded)) {}
 
   /// Also that no earlier claim gave the name another shape.
@@ -90,7 +97,7 @@ class WeightStore {
 
   const WeightSource& source_;
   const ops::Context& context_;
-  std::map<std::string, ops::Format> rounded_;
+  std::map<std::string, Rounding> rounded_;
   bool quantized_ = false;
   size_t awaited_bytes_ = 0;
   ops::Pool pool_;

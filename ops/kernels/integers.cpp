@@ -218,7 +218,7 @@ void unpack_integers(Format format, const std::byte* panel, size_t lane, size_t 
 
 /// Tries several scales that put the largest weight near the lowest code, and keeps the one that
 /// leaves the least squared error once it is refitted to its codes.
-void round_weights(const float* columns, size_t bits, LooseBlock& block) {
+void round_weights(const float* columns, const float* importance, size_t bits, LooseBlock& block) {
   const auto zero_point = float(1U << (bits - 1));
   // Rounding a scale to bf16 moves 8-bit codes, so there only scales that bf16 holds are tried.
   const bool fine = bits == 8;
@@ -249,12 +249,13 @@ void round_weights(const float* columns, size_t bits, LooseBlock& block) {
       Vec cross = zero();
       Vec squares = zero();
       Vec misses = zero();
-      for (const Vec& value : relative) {
-        const Vec rounded = code(value * steps);
-        const Vec miss = hn::MulSub(value, steps, rounded);
-        cross = hn::MulAdd(miss, rounded, cross);
-        squares = hn::MulAdd(rounded, rounded, squares);
-        misses = hn::MulAdd(miss, miss, misses);
+      for (size_t k = 0; k < kBlock; ++k) {
+        const Vec rounded = code(relative[k] * steps);
+        const Vec miss = hn::MulSub(relative[k], steps, rounded);
+        const Vec weighted = rounded * splat(importance[k]);
+        cross = hn::MulAdd(miss, weighted, cross);
+        squares = hn::MulAdd(rounded, weighted, squares);
+        misses = hn::MulAdd(miss, miss * splat(importance[k]), misses);
       }
       const Vec refit = fine ? zero() : cross * reciprocal_or_zero(squares);
       const Vec error = hn::NegMulAdd(refit, cross, misses) / (steps * steps);

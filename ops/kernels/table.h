@@ -137,8 +137,10 @@ struct ProductKernels {
 struct IntegerKernels {
   void (*multiply)(Format format, const Product& product);
   void (*unpack)(Format format, const std::byte* panel, size_t lane, size_t depth, float* y);
-  /// Gives weights, which are [kBlock][kPanel], codes of so many bits and a bf16 scale.
-  void (*round_weights)(const float* columns, size_t bits, LooseBlock& block);
+  /// Gives weights, which are [kBlock][kPanel], codes of so many bits and a bf16 scale. Each
+  /// input's squared error counts by its `importance`.
+  void (*round_weights)(const float* columns, const float* importance, size_t bits,
+                        LooseBlock& block);
   double (*peak_arithmetic)(size_t rounds);
 };
 

@@ -94,6 +94,23 @@ TEST(Quantized, RoundingLosesWhatItsBitsPredict) {
   });
 }
 
+TEST(Quantized, TheWeightsOfLargeInputsAreKeptMoreExactly) {
+  const Array weight = random_array({200, 64}, 1);
+  std::vector<float> sizes(64, 1);
+  sizes[40] = -30;
+  for_each_context([&](const Context& context) {
+    const auto error = [&](std::span<const float> given) {
+      const Array values =
+          unpacked(context, {context, weight, {.quantize = Format::q8, .input_sizes = given}});
+      return relative_error(ConstMatrix(values).take_columns(40, 1),
+                            ConstMatrix(weight).take_columns(40, 1));
+    };
+    EXPECT_LT(error(sizes), 0.7 * error({}));
+    EXPECT_EQ(error(std::vector(64, kNaN)), error({}));
+    EXPECT_REFUSED(error(std::span(sizes).first(3)), "3 input sizes for 64 inputs");
+  });
+}
+
 TEST(Quantized, NothingSaturates) {
   for_each_context([](const Context& context) {
     for (const Format format : {Format::q4, Format::q6, Format::q8}) {

@@ -17,6 +17,9 @@ struct PackOptions {
   /// Rounds float weights to Format::q4, q6 or q8. Products with quantised weights round their
   /// input to int8, with a scale for each 32 features of each row.
   std::optional<Format> quantize;
+  /// Optional, for rounding: how large each input tends to be, such as the gains of the norm before
+  /// it. The weights of large inputs are then kept more exactly.
+  std::span<const float> input_sizes;
   /// Where the memory comes from; null allocates it alone.
   Pool* pool = nullptr;
   /// Told of each large part of the source that is no longer needed, so that it can be released.
