@@ -76,7 +76,7 @@ TARGETS = {
 
 def fuzz(target: str, options: list[str]) -> bool:
     runs, seeds = TARGETS[target]
-    # The values that the code compares include addresses, which would make each run another.
+    # Compared values include addresses. Without them, short runs are alike, though not identical.
     options = options or [f"-runs={runs}", "-seed=1", "-use_cmp=0", "-use_memmem=0", "-reload=0"]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
