@@ -26,19 +26,24 @@ def load_decoder(folder):
     return model.eval(), AutoTokenizer.from_pretrained(folder)
 
 
-@pytest.mark.parametrize(("name", "penalty"), [(SMOLLM, 1.0), (GPT2, 1.0), (DISTILGPT2, 1.3)])
-def test_64_greedy_tokens(fuselet, fetch_model, name, penalty):
+# The last one ends its text early.
+@pytest.mark.parametrize(
+    ("name", "penalty", "count"), [(SMOLLM, 1.0, 64), (GPT2, 1.0, 64), (DISTILGPT2, 1.3, 49)]
+)
+def test_64_greedy_tokens(fuselet, fetch_model, name, penalty, count):
     model, tokenizer = load_decoder(fetch_model(name))
     prompt = "Once upon a time, in a café by the sea, there lived"
     given = tokenizer(prompt, return_tensors="pt")
     whole = model.generate(**given, max_new_tokens=64, do_sample=False, repetition_penalty=penalty)
     ids = whole[0, given.input_ids.shape[1] :].tolist()
-    assert len(ids) == 64
+    assert len(ids) == count
 
     command = ["generate", name, "--prompt", prompt, "--max-tokens", 64]
     command += ["--repetition-penalty", penalty]
     assert json.loads(fuselet(*command, "--json", "--no-speculation"))["ids"] == ids
-    assert fuselet(*command) == tokenizer.decode(ids, clean_up_tokenization_spaces=False)
+    assert fuselet(*command) == tokenizer.decode(
+        ids, skip_special_tokens=True, clean_up_tokenization_spaces=False
+    )
 
 
 def test_the_example_program(fuselet, fetch_model, binary):
@@ -55,7 +60,7 @@ def test_speculation_changes_no_token_and_a_chat_stops(fuselet, fetch_model):
     )
     prompt = (
         f"<|im_start|>user\nRepeat this text exactly:\n{text}<|im_end|>\n"
-        f"<|im_start|>assistant\n{text[:12]}"
+        "<|im_start|>assistant\nThe ferry leaves"
     )
     command = ["generate", SMOLLM, "--prompt", prompt, "--json"]
     plain = json.loads(fuselet(*command, "--no-speculation"))
