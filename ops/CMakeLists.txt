@@ -10,7 +10,7 @@ target_link_libraries(fuselet_private INTERFACE fmt::fmt Eigen3::Eigen)
 function(fuselet_isa name highway_target)
   add_library(fuselet_${name} OBJECT
     kernels/attention.cpp kernels/elements.cpp kernels/integers.cpp kernels/products.cpp
-    kernels/rows.cpp kernels/table.cpp)
+    kernels/rows.cpp kernels/softmax.cpp kernels/table.cpp)
   target_include_directories(fuselet_${name} PRIVATE include)
   target_link_libraries(fuselet_${name} PRIVATE fuselet_private)
   target_include_directories(fuselet_${name} SYSTEM PRIVATE ${FUSELET_HIGHWAY_INCLUDE})
@@ -23,6 +23,10 @@ function(fuselet_isa name highway_target)
     $<IF:$<STREQUAL:${name},portable>,HWY_COMPILE_ONLY_EMU128,HWY_COMPILE_ONLY_STATIC>)
   target_sources(fuselet_ops PRIVATE $<TARGET_OBJECTS:fuselet_${name}>)
 endfunction()
+
+# For x86, g++ does not interleave independent chains unless it is asked to.
+set_source_files_properties(kernels/softmax.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
 fuselet_isa(portable HWY_EMU128 -fno-strict-aliasing)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -101,7 +101,7 @@ void normalize_long_rows(const Context& context, const ConstMatrix& x, const Nor
 }
 
 void softmax_long_rows(const Context& context, const ConstMatrix& x, const Matrix& y) {
-  const RowKernels& kernels = context.kernels().rows;
+  const SoftmaxKernels& kernels = context.kernels().softmax;
   const Spans spans(x.width);
   const auto share = [](float max, float greatest) {
     return max == greatest ? 1 : std::exp(max - greatest);
@@ -141,7 +141,7 @@ void softmax(const Context& context, ConstMatrix x, Matrix y) {
   if (!check_result("softmax: x", x, "softmax: y", y)) return;
   if (x.width > Spans::kLeastSize) return softmax_long_rows(context, x, y);
   split_rows(context, x.rows, double(x.width) * kMathNanoseconds, [&](size_t first, size_t count) {
-    context.kernels().rows.softmax(x.take_rows(first, count), y.take_rows(first, count));
+    context.kernels().softmax.softmax(x.take_rows(first, count), y.take_rows(first, count));
   });
 }
 

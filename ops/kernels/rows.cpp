@@ -1,21 +1,11 @@
-// Kernels that reduce a row and then rescale it: the norms and softmax.
-#include "ops/kernels/math.h"
+// The norms, alone and while rows are packed for a product.
+#include "ops/kernels/simd.h"
 
 namespace fuselet::ops::FUSELET_ISA {
 namespace {
 
-// Independent sums that hide the latency of an addition.
-constexpr size_t kChains = 4;
-constexpr size_t kStride = kChains * kLanes;
-
 HWY_INLINE Vec total(const Vec (&chains)[kChains]) {
   return (chains[0] + chains[1]) + (chains[2] + chains[3]);
-}
-
-/// The one to prefetch: the last row stands for the one after it.
-template <class T>
-HWY_INLINE const T* row_after(const ConstMatrix& x, size_t row) {
-  return row_of<T>(x, smaller(row + 1, x.rows - 1));
 }
 
 template <class T>
@@ -273,69 +263,8 @@ void pack_rows(const ConstMatrix& x, const Norm* norm, float* packed, Activation
   }
 }
 
-/// With no finite score, any finite shift makes every exponential 0.
-HWY_INLINE Vec shift_for(float max) { return splat(max == -kInfinity ? 0 : max); }
-
-// Float32 results keep their exponentials between the two halves. 16-bit ones would be rounded
-// twice, so they are worked out again.
-template <class T>
-constexpr bool kKeepsExponentials = std::is_same_v<T, float>;
-
-template <class T>
-HWY_INLINE Exponentials exponentials_of(const T* x, size_t count, T* y, const T* next_x,
-                                        const T* next_y) {
-  const float max = row_max(x, count);
-  const Vec shift = shift_for(max);
-  Vec sum = zero();
-  for_vectors(0, count, [&](size_t i, auto step) FUSELET_LAMBDA {
-    __builtin_prefetch(next_x + i);
-    __builtin_prefetch(next_y + i, 1);
-    const Vec e = step.fill(exp_negative(step.load(x + i) - shift), zero());
-    sum = sum + e;
-    if constexpr (kKeepsExponentials<T>) step.store(e, y + i);
-  });
-  return {max, sum_lanes(sum)};
-}
-
-template <class T>
-HWY_INLINE void scale_exponentials(const T* x, size_t count, float max, float factor, T* y) {
-  for_vectors(0, count, [&](size_t i, auto step) FUSELET_LAMBDA {
-    const Vec e =
-        kKeepsExponentials<T> ? step.load(y + i) : exp_negative(step.load(x + i) - shift_for(max));
-    step.store(e * splat(factor), y + i);
-  });
-}
-
-void softmax(const ConstMatrix& x, const Matrix& y) {
-  with_type(x.dtype, [&]<class T>(T) {
-    for (size_t row = 0; row < x.rows; ++row) {
-      const T* from = row_of<T>(x, row);
-      T* to = row_of<T>(y, row);
-      const Exponentials all =
-          exponentials_of(from, x.width, to, row_after<T>(x, row), row_after<T>(y, row));
-      scale_exponentials(from, x.width, all.max, all.sum == 0 ? 0 : 1 / all.sum, to);
-    }
-  });
-}
-
-Exponentials exponentials(const ConstMatrix& row, const Matrix& y) {
-  Exponentials result{};
-  with_type(row.dtype, [&]<class T>(T) {
-    result = exponentials_of(row_of<T>(row, 0), row.width, row_of<T>(y, 0), row_of<T>(row, 0),
-                             row_of<T>(y, 0));
-  });
-  return result;
-}
-
-void finish_softmax(const ConstMatrix& row, float max, float factor, const Matrix& y) {
-  with_type(row.dtype, [&]<class T>(T) {
-    scale_exponentials(row_of<T>(row, 0), row.width, max, factor, row_of<T>(y, 0));
-  });
-}
-
 }  // namespace
 
-constinit const RowKernels kRowKernels{normalize, moments,      pack_rows,
-                                       softmax,   exponentials, finish_softmax};
+constinit const RowKernels kRowKernels{normalize, moments, pack_rows};
 
 }  // namespace fuselet::ops::FUSELET_ISA

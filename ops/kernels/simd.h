@@ -32,6 +32,10 @@ inline constexpr Halves kHalves;
 inline constexpr size_t kLanes = hn::MaxLanes(kFloats);
 inline constexpr float kInfinity = __builtin_inff();
 
+// Independent sums that hide the latency of an addition.
+constexpr size_t kChains = 4;
+constexpr size_t kStride = kChains * kLanes;
+
 // The register tile of products, and how many vectors of sums fit in the register file beside
 // their operands.
 inline constexpr size_t kTileRows = HWY_TARGET == HWY_EMU128 ? 2 : 6;
@@ -184,6 +188,12 @@ HWY_INLINE T* row_of(const Matrix& matrix, size_t row) {
   return static_cast<T*>(matrix.data) + row * matrix.stride;
 }
 
+/// The one to prefetch: the last row stands for the one after it.
+template <class T>
+HWY_INLINE const T* row_after(const ConstMatrix& x, size_t row) {
+  return row_of<T>(x, smaller(row + 1, x.rows - 1));
+}
+
 /// Asks for some columns of some f32 rows, if the matrix has data.
 template <bool ForWriting = false>
 HWY_INLINE void prefetch(const ConstMatrix& matrix, size_t row, size_t rows, size_t column,
@@ -195,6 +205,7 @@ HWY_INLINE void prefetch(const ConstMatrix& matrix, size_t row, size_t rows, siz
 }
 
 extern const RowKernels kRowKernels;
+extern const SoftmaxKernels kSoftmaxKernels;
 extern const ElementKernels kElementKernels;
 extern const ProductKernels kProductKernels;
 extern const IntegerKernels kIntegerKernels;

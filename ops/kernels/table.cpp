@@ -11,6 +11,7 @@ extern constinit const Kernels kKernels{
     .name = FUSELET_QUOTE(FUSELET_ISA),
     .tile_rows = kTileRows,
     .rows = kRowKernels,
+    .softmax = kSoftmaxKernels,
     .elements = kElementKernels,
     .products = kProductKernels,
     .integers = kIntegerKernels,

@@ -109,6 +109,9 @@ struct RowKernels {
   /// if there is a `norm`. Writes them to `copy` too, if that has data.
   void (*pack_rows)(const ConstMatrix& x, const Norm* norm, float* packed, ActivationBlock* blocks,
                     const Matrix& copy);
+};
+
+struct SoftmaxKernels {
   void (*softmax)(const ConstMatrix& x, const Matrix& y);
   /// The two halves of softmax, for a part of a row. The first may leave its work in `y`.
   Exponentials (*exponentials)(const ConstMatrix& row, const Matrix& y);
@@ -164,6 +167,7 @@ struct Kernels {
   /// The rows of a register tile.
   size_t tile_rows;
   const RowKernels& rows;
+  const SoftmaxKernels& softmax;
   const ElementKernels& elements;
   const ProductKernels& products;
   const IntegerKernels& integers;
