@@ -25,8 +25,10 @@ function(fuselet_isa name highway_target)
 endfunction()
 
 # For x86, g++ does not interleave independent chains unless it is asked to.
-set_source_files_properties(kernels/softmax.cpp PROPERTIES
-  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set_source_files_properties(kernels/softmax.cpp PROPERTIES
+    COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+endif()
 
 fuselet_isa(portable HWY_EMU128 -fno-strict-aliasing)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
