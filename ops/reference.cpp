@@ -1,7 +1,7 @@
 #include "ops/reference.h"
 
+#include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "fuselet/ops/layout.h"
 
@@ -58,24 +58,10 @@ Values softmax(const Values& x) {
 }
 
 double apply(double x, Unary unary) {
-  const auto gated = [x](double share) { return share == 0 ? 0 : x * share; };
-  switch (unary.function) {
-    case Function::identity: break;
-    case Function::scale: return x * unary.parameter;
-    case Function::softcap: return unary.parameter * std::tanh(x / unary.parameter);
-    case Function::relu: return x < 0 ? 0 : x;
-    case Function::silu: return gated(1 / (1 + std::exp(-x)));
-    case Function::gelu: return gated(std::erfc(-x / std::numbers::sqrt2) / 2);
-    case Function::gelu_tanh:
-      return gated((1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) /
-                   2);
-    case Function::sigmoid: return 1 / (1 + std::exp(-x));
-    case Function::tanh: return std::tanh(x);
-    case Function::exp: return std::exp(x);
-    case Function::erf: return std::erf(x);
-    case Function::rsqrt: return 1 / std::sqrt(x);
-  }
-  return x;
+  static_assert(std::ranges::all_of(kFunctionDefinitions, [](const FunctionDefinition& each) {
+    return &definition_of(each.function) == &each;
+  }));
+  return definition_of(unary.function).exact(x, unary.parameter);
 }
 
 Values apply(const Values& x, Unary unary) {

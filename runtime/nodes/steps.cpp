@@ -2,18 +2,12 @@
 
 #include <algorithm>
 
+#include "ops/checks.h"
 #include "runtime/interpreter.h"
 #include "runtime/op_kinds.h"
 
 namespace fuselet::runtime {
 namespace {
-
-using ops::Function;
-
-// In the order of ops::Function.
-constexpr std::array<std::string_view, 12> kFunctionNames{
-    "identity",  "scale",   "softcap", "relu", "silu", "gelu",
-    "gelu_tanh", "sigmoid", "tanh",    "exp",  "erf",  "rsqrt"};
 
 size_t angle_bytes(size_t rows, const RopeAngles& rope) {
   return round_up(checked_product(rows, rope.width() * sizeof(float)), ops::kAlignment);
@@ -48,17 +42,18 @@ OpKind binary_kind(std::string_view name, ops::Binary binary) {
           }};
 }
 
-OpKind unary_kind(Function function) {
-  std::vector<AttributeSpec> specs;
-  if (function == Function::scale) specs.push_back({"by"});
-  if (function == Function::softcap) specs.push_back({"cap"});
-  return {kFunctionNames[size_t(function)], 1, 1, specs,
-          [function](const Operands& in, const Attributes& attributes) {
-            const double parameter = function == Function::scale     ? attributes.number("by")
-                                     : function == Function::softcap ? attributes.positive("cap")
-                                                                     : 1;
-            return make(ops::Unary{function, float(parameter)}, in.floats(0));
-          }};
+OpKind unary_kind(const ops::FunctionDefinition& definition) {
+  const auto build = [&definition](const Operands& in, const Attributes& attributes) {
+    ops::Unary unary{definition.function};
+    if (!definition.parameter.empty()) {
+      unary.parameter = float(attributes.number(definition.parameter));
+    }
+    ops::check_unary(unary);
+    return make(unary, in.floats(0));
+  };
+  OpKind kind{definition.name, 1, 1, {}, build};
+  if (!definition.parameter.empty()) kind.attributes.push_back({definition.parameter});
+  return kind;
 }
 
 Values evaluate_norm(const NormSpec& norm, const Reference& call) {
@@ -80,10 +75,9 @@ std::string describe(const StepSpec& step) {
   const Overloaded text{
       [](const BiasSpec&) -> std::string { return "bias"; },
       [](const ops::Unary& unary) {
-        const std::string_view name = kFunctionNames[size_t(unary.function)];
-        return unary.function == Function::scale || unary.function == Function::softcap
-                   ? fmt::format("{}({:.4g})", name, unary.parameter)
-                   : std::string(name);
+        const ops::FunctionDefinition& definition = ops::definition_of(unary.function);
+        if (definition.parameter.empty()) return std::string(definition.name);
+        return fmt::format("{}({:.4g})", definition.name, unary.parameter);
       },
       [](const CombineSpec& combine) -> std::string {
         return combine.binary == ops::Binary::add ? "add" : "mul";
@@ -253,7 +247,7 @@ std::vector<OpKind> step_kinds() {
       binary_kind("add", ops::Binary::add),
       binary_kind("mul", ops::Binary::multiply),
   };
-  for (size_t i = 0; i < kFunctionNames.size(); ++i) kinds.push_back(unary_kind(Function(i)));
+  std::ranges::transform(ops::kFunctionDefinitions, std::back_inserter(kinds), unary_kind);
   return kinds;
 }
 

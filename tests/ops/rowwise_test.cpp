@@ -9,18 +9,13 @@ namespace {
 constexpr std::array<size_t, 29> kWidths{1,   2,   3,   4,   5,    7,    8,    9,    15,   16,
                                          17,  31,  32,  33,  63,   64,   65,   127,  128,  129,
                                          255, 256, 257, 577, 4099, 8191, 8192, 8193, 16411};
-constexpr std::array<Unary, 12> kUnaries{{{Function::identity},
-                                          {Function::scale, -0.3F},
-                                          {Function::softcap, 1.5F},
-                                          {Function::relu},
-                                          {Function::silu},
-                                          {Function::gelu},
-                                          {Function::gelu_tanh},
-                                          {Function::sigmoid},
-                                          {Function::tanh},
-                                          {Function::exp},
-                                          {Function::erf},
-                                          {Function::rsqrt}}};
+
+/// Every function, with a parameter that is not its default.
+std::vector<Unary> unaries() {
+  std::vector<Unary> all{{Function::scale, -0.3F}};
+  for (const FunctionDefinition& each : kFunctionDefinitions) all.push_back({each.function, 1.5F});
+  return all;
+}
 
 /// Compares an operator with its reference at each width up to `widest`, in each type, both into
 /// other memory and over its input.
@@ -168,8 +163,8 @@ TEST(Softmax, TakesHiddenHugeAndInvalidScores) {
 }
 
 TEST(Apply, MatchesTheReference) {
-  for (const Unary unary : kUnaries) {
-    SCOPED_TRACE(fmt::format("function {}", int(unary.function)));
+  for (const Unary unary : unaries()) {
+    SCOPED_TRACE(definition_of(unary.function).name);
     expect_reference(
         unary.function == Function::silu ? 4099 : 65,
         [&](const Context& context, ConstMatrix x, Matrix y) { apply(context, x, unary, y); },
@@ -178,7 +173,7 @@ TEST(Apply, MatchesTheReference) {
 }
 
 TEST(Apply, PassesNaNOnAndGivesTheLimitAtInfinity) {
-  for (const Unary unary : kUnaries) {
+  for (const Unary unary : unaries()) {
     for (const float value : {kNaN, kInf, -kInf, 0.0F, -0.0F, 3e38F, -3e38F, 1e20F, -1e20F}) {
       for_each_context([&](const Context& context) {
         Array y = row_of({value});

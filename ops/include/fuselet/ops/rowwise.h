@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fuselet/ops/context.h"
+#include "fuselet/ops/functions.h"
 #include "fuselet/ops/matrix.h"
 
 namespace fuselet::ops {
@@ -31,24 +32,6 @@ inline void layer_norm(const Context& context, ConstMatrix x, std::span<const fl
 /// A row that is all −∞ gives zeros.
 void softmax(const Context& context, ConstMatrix x, Matrix y);
 
-enum class Function : uint8_t {
-  identity,
-  scale,    ///< x · parameter
-  softcap,  ///< parameter · tanh(x / parameter)
-  relu,
-  silu,
-  gelu,
-  gelu_tanh,
-  sigmoid,
-  tanh,
-  exp,
-  erf,
-  rsqrt,
-};
-struct Unary {
-  Function function = Function::identity;
-  float parameter = 1;
-};
 void apply(const Context& context, ConstMatrix x, Unary unary, Matrix y);
 
 enum class Binary : uint8_t { add, multiply };
