@@ -8,26 +8,31 @@
 #include "runtime/messages.h"
 
 namespace fuselet::fusion {
-namespace {
 
 struct Rule {
   std::string_view name;
   Outcome (*match)(const View&, NodeId);
 };
 
+// Declares the function of rules/NAME.cpp, so that no header has to list it. That would not work
+// inside an anonymous namespace.
+#define RULE(NAME)                            \
+  [] {                                        \
+    extern Outcome NAME(const View&, NodeId); \
+    return Rule{#NAME, NAME};                 \
+  }()
+
 // Each pass offers every node, in order, to its rules. Linears are gathered first, and take their
 // norm before epilogues can, so that a norm that could go either way saves the most.
-const std::vector<std::vector<Rule>>& passes() {
+static const std::vector<std::vector<Rule>>& passes() {
   static const std::vector<std::vector<Rule>> passes{
-      {{"online_attention", online_attention}, {"sliced_linear", sliced_linear}},
-      {{"sibling_linears", sibling_linears}},
-      {{"norm_into_linear", norm_into_linear}},
-      {{"gated_activation", gated_activation}, {"epilogue", epilogue}},
+      {RULE(online_attention), RULE(sliced_linear)},
+      {RULE(sibling_linears)},
+      {RULE(norm_into_linear)},
+      {RULE(gated_activation), RULE(epilogue)},
   };
   return passes;
 }
-
-}  // namespace
 
 class Driver {
  public:

@@ -65,14 +65,8 @@ struct Patch {
   std::vector<ValueId> outputs;
 };
 
+/// A rule is a function `Outcome NAME(const View& graph, NodeId id)` in rules/NAME.cpp, which looks
+/// at the graph from the node that it is given.
 using Outcome = std::variant<NoMatch, Refusal, Patch>;
-
-// One for each file of rules/. Each looks at the graph from the node that it is given.
-Outcome online_attention(const View& graph, NodeId id);
-Outcome sliced_linear(const View& graph, NodeId id);
-Outcome sibling_linears(const View& graph, NodeId id);
-Outcome norm_into_linear(const View& graph, NodeId id);
-Outcome gated_activation(const View& graph, NodeId id);
-Outcome epilogue(const View& graph, NodeId id);
 
 }  // namespace fuselet::fusion
