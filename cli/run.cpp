@@ -76,7 +76,7 @@ Arrays random_inputs(Session& session, const RunOptions& options) {
     if (port.optional) continue;
     const Dims shape = port.integers ? Dims{tokens} : Dims{tokens, port.features};
     shapes.push_back({port.name, ConstTensor(nullptr, DType::f32, shape)});
-    bytes = checked_product(bytes + shape.count() * sizeof(float), 1);
+    bytes = checked_size(bytes + shape.count() * sizeof(float));
   }
   ops::require_memory(bytes + session.memory_for(shapes, options.step.has_value()), "this run");
   return session.model().random_inputs(tokens, 0, options.target.load_options().seed);

@@ -83,8 +83,7 @@ void Binding::measure_input(size_t index, const Input& input) {
   }
   if (ragged) {
     size_t total = 0;
-    for (const size_t length : input.lengths)
-      total = checked_product(total + checked_product(length, 1), 1);
+    for (const size_t length : input.lengths) total = checked_size(total + checked_size(length));
     require(total == given[0], "the lengths of '{}' add up to {}, but it has {} rows", port.name,
             total, given[0]);
   }

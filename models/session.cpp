@@ -145,7 +145,7 @@ size_t Session::memory_for(const Inputs& inputs, bool stepping) {
     size_t bytes =
         stepping ? state_->stepper.cache_growth(batch) : state_->executor.plan_for(batch).bytes;
     for (size_t i = 0; i < model().compiled().program.graph.outputs.size(); ++i) {
-      bytes = checked_product(bytes + state_->binding.output_shape(i).count() * sizeof(float), 1);
+      bytes = checked_size(bytes + state_->binding.output_shape(i).count() * sizeof(float));
     }
     return bytes;
   });

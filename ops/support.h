@@ -33,6 +33,12 @@ inline size_t checked_product(size_t a, size_t b) {
   return product;
 }
 
+/// For a sum of sizes that were each checked.
+inline size_t checked_size(size_t size) {
+  require(size < size_t{1} << 56, "a size of {} is too large", size);
+  return size;
+}
+
 /// Part `index` of `total` things dealt into `parts` nearly equal runs.
 struct Share {
   size_t first;

@@ -39,7 +39,7 @@ size_t reuse_equal_sizes(std::vector<Lease*>& leases) {
     const bool reuse = !equal.empty() && equal.begin()->first < lease->first;
     lease->offset = reuse ? equal.extract(equal.begin()).mapped() : size;
     equal.emplace(lease->last, lease->offset);
-    size = checked_product(std::max(size, end_of(*lease)), 1);
+    size = checked_size(std::max(size, end_of(*lease)));
   }
   return size;
 }
@@ -77,7 +77,7 @@ size_t plan_arena(std::span<Lease> leases) {
       placed[stretch].push_back(lease);
     }
     lease->offset = tightest_gap(neighbours, lease->bytes);
-    size = checked_product(std::max(size, end_of(*lease)), 1);
+    size = checked_size(std::max(size, end_of(*lease)));
   }
   return size;
 }

@@ -83,7 +83,7 @@ void WeightStore::check(const WeightRef& weight) {
     const size_t bytes = weight.role == WeightRole::matrix
                              ? ops::PackedWeight::bytes_for(format, weight.outputs, weight.inputs)
                              : weight.outputs * sizeof(float);
-    awaited_bytes_ = checked_product(awaited_bytes_ + bytes, 1);
+    awaited_bytes_ = checked_size(awaited_bytes_ + bytes);
   }
   const Dims& earlier = entry->second;
   if (earlier != weight.stored_shape()) {
