@@ -8,7 +8,7 @@ function(fuselet_embed folder)
     string(APPEND entries "{\"${name}\", R\"yaml(${text})yaml\"},\n")
   endforeach()
   file(CONFIGURE OUTPUT embedded_${folder}.cpp @ONLY CONTENT [[
-#include "models/embedded.h"
+#include "models/yaml/embedded.h"
 std::span<const fuselet::models::EmbeddedFile> fuselet::models::embedded_@folder@() {
   static constexpr EmbeddedFile kFiles[] = {@entries@};
   return kFiles;
@@ -18,7 +18,7 @@ std::span<const fuselet::models::EmbeddedFile> fuselet::models::embedded_@folder
 endfunction()
 
 fuselet_layer(models
-  binding.cpp builder.cpp loader.cpp model.cpp quantize.cpp session.cpp
+  builder.cpp call_tensors.cpp loader.cpp model.cpp quantize.cpp session.cpp
   checkpoint/checkpoint.cpp checkpoint/family.cpp checkpoint/hub.cpp gguf/file.cpp gguf/header.cpp
   files/file.cpp files/json.cpp files/npy.cpp files/output_file.cpp
   weights/named.cpp weights/random.cpp weights/safetensors.cpp

@@ -1,7 +1,7 @@
 #include "fuselet/session.h"
 
-#include "models/binding.h"
 #include "models/boundary.h"
+#include "models/call_tensors.h"
 #include "models/loader.h"
 #include "runtime/executor.h"
 #include "runtime/stepper.h"
@@ -23,7 +23,7 @@ class Session::State {
   State(const Model& model, const SessionOptions& options)
       : model(model),
         context(context_options(model, options)),
-        binding(model.compiled().program.graph),
+        tensors(model.compiled().program.graph),
         executor(model.compiled().program, context),
         stepper(model.compiled().program, executor) {}
 
@@ -41,11 +41,11 @@ class Session::State {
 
   /// Also refuses a sequence that would pass the model's context.
   void measure(const Inputs& inputs, const CallOptions& options, bool stepping) {
-    binding.measure(inputs, options.last_only);
+    tensors.measure(inputs, options.last_only);
     const size_t limit = model.origin().context_length;
-    for (size_t i = 0; i < binding.batch().size() && limit > 0; ++i) {
+    for (size_t i = 0; i < tensors.batch().size() && limit > 0; ++i) {
       const size_t length =
-          (stepping ? stepper.position(i) : 0) + binding.batch().length(runtime::kTokens, i);
+          (stepping ? stepper.position(i) : 0) + tensors.batch().length(runtime::kTokens, i);
       require(length <= limit, "a sequence of {} tokens is longer than the model's context of {}",
               length, limit);
     }
@@ -58,18 +58,18 @@ class Session::State {
       context.watch(options.cancel);
       context.observe(options.observer);
       measure(inputs, options, chunk > 0);
-      binding.bind(context, outputs);
+      tensors.bind(context, outputs);
       if (chunk == 0) {
-        executor.run(binding.batch(), binding.inputs(), binding.outputs(), options.observer);
+        executor.run(tensors.batch(), tensors.inputs(), tensors.outputs(), options.observer);
       } else {
-        stepper.step(binding.batch(), binding.inputs(), binding.outputs(), chunk, options.observer);
+        stepper.step(tensors.batch(), tensors.inputs(), tensors.outputs(), chunk, options.observer);
       }
     });
   }
 
   Model model;
   ops::Context context;
-  models::Binding binding;
+  models::CallTensors tensors;
   runtime::Executor executor;
   runtime::Stepper stepper;
 
@@ -123,7 +123,7 @@ std::vector<Dims> Session::output_shapes(const Inputs& inputs, const CallOptions
   return state_->exclusively([&] {
     state_->measure(inputs, options, false);
     std::vector<Dims> shapes(model().compiled().program.graph.outputs.size());
-    for (size_t i = 0; i < shapes.size(); ++i) shapes[i] = state_->binding.output_shape(i);
+    for (size_t i = 0; i < shapes.size(); ++i) shapes[i] = state_->tensors.output_shape(i);
     return shapes;
   });
 }
@@ -141,11 +141,11 @@ Arrays Session::allocate_outputs(const Inputs& inputs, const CallOptions& option
 size_t Session::memory_for(const Inputs& inputs, bool stepping) {
   return state_->exclusively([&] {
     state_->measure(inputs, {}, stepping);
-    const runtime::Batch& batch = state_->binding.batch();
+    const runtime::Batch& batch = state_->tensors.batch();
     size_t bytes =
         stepping ? state_->stepper.cache_growth(batch) : state_->executor.plan_for(batch).bytes;
     for (size_t i = 0; i < model().compiled().program.graph.outputs.size(); ++i) {
-      bytes = checked_size(bytes + state_->binding.output_shape(i).count() * sizeof(float));
+      bytes = checked_size(bytes + state_->tensors.output_shape(i).count() * sizeof(float));
     }
     return bytes;
   });

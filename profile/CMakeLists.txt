@@ -10,8 +10,8 @@ std::string_view fuselet::profiler::page_template() { return R"page(@page@)page"
 ]])
 
 fuselet_layer(profile
-  bench.cpp check.cpp explain.cpp json.cpp limits.cpp outline.cpp pass.cpp profile.cpp report.cpp
-  speedup.cpp survey.cpp ${CMAKE_CURRENT_BINARY_DIR}/page.cpp)
+  bench.cpp check.cpp explain.cpp json.cpp limits.cpp outline.cpp pass.cpp profile.cpp speedup.cpp
+  survey.cpp terminal.cpp ${CMAKE_CURRENT_BINARY_DIR}/page.cpp)
 find_package(nlohmann_json 3.11 REQUIRED)
 target_link_libraries(fuselet_profile PUBLIC fuselet_models
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

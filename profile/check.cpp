@@ -4,7 +4,7 @@
 #include "models/boundary.h"
 #include "models/loader.h"
 #include "ops/quotas.h"
-#include "profile/text.h"
+#include "profile/lines.h"
 #include "runtime/executor.h"
 #include "runtime/interpreter.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/messages.h"
-#include "runtime/op_kinds.h"
+#include "runtime/nodes/kinds.h"
 
 namespace fuselet::runtime {
 namespace {

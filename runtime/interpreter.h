@@ -10,7 +10,7 @@ namespace reference = ops::reference;
 using reference::Values;
 
 /// One node's turn. Integers are a column, and scores are [heads · queries, keys].
-struct Reference {
+struct Evaluation {
   const WeightSource& source;
   std::vector<const Values*> inputs;
   Values result;

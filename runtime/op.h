@@ -9,7 +9,7 @@
 
 namespace fuselet::runtime {
 
-struct Reference;
+struct Evaluation;
 
 /// All that a node is given when it runs. Scores come as one long row.
 struct Frame {
@@ -25,10 +25,10 @@ struct Frame {
   std::span<ops::Sequence> sequences;
 };
 
-/// An op bound to its prepared weights. Many threads may run it at once.
 /// Of a kernel's products.
 enum class Precision : uint8_t { float32, int16, int8 };
 
+/// An op bound to its prepared weights. Many threads may run it at once.
 struct Kernel {
   std::function<void(const Frame&)> run;
   /// Null if it needs no workspace.
@@ -60,7 +60,7 @@ class Op {
   virtual std::vector<WeightRef> weights() const { return {}; }
   virtual Kernel prepare(WeightStore& weights) const = 0;
   /// Sets `call.result` in float64. Ops that only fusion makes are judged by those they replace.
-  virtual void evaluate(Reference& call) const = 0;
+  virtual void evaluate(Evaluation& call) const = 0;
 
   /// Whether a row of its result depends on other rows.
   virtual bool mixes_rows() const { return false; }

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "models/embedded.h"
 #include "models/gguf/file.h"
 #include "models/yaml/block.h"
+#include "models/yaml/embedded.h"
 #include "models/yaml/scope.h"
 #include "runtime/messages.h"
 

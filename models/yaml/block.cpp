@@ -6,7 +6,7 @@
 #include "models/yaml/library.h"
 #include "models/yaml/node_order.h"
 #include "models/yaml/scope.h"
-#include "runtime/op_kinds.h"
+#include "runtime/nodes/kinds.h"
 
 namespace fuselet::models {
 namespace {

@@ -1,7 +1,7 @@
 #include "models/yaml/library.h"
 
-#include "models/embedded.h"
-#include "runtime/op_kinds.h"
+#include "models/yaml/embedded.h"
+#include "runtime/nodes/kinds.h"
 
 namespace fuselet::models {
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "runtime/interpreter.h"
-#include "runtime/op_kinds.h"
+#include "runtime/nodes/kinds.h"
 
 namespace fuselet::runtime {
 namespace {
@@ -161,7 +161,7 @@ Kernel AttentionOp::prepare(WeightStore& weights) const {
   return kernel;
 }
 
-void AttentionOp::evaluate(Reference& call) const {
+void AttentionOp::evaluate(Evaluation& call) const {
   const Values& x = call.input(0);
   switch (stage) {
     case Stage::scores: call.result = reference::scores(x, call.input(1), heads); break;

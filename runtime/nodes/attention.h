@@ -25,7 +25,7 @@ class AttentionOp final : public Op {
   OpClass op_class() const override;
   Cost cost(const Batch& batch) const override;
   Kernel prepare(WeightStore& weights) const override;
-  void evaluate(Reference& call) const override;
+  void evaluate(Evaluation& call) const override;
   bool mixes_rows() const override { return scores.is_scores(); }
   bool remembers() const override { return scores.is_scores() && stage != Stage::softmax; }
   std::optional<Future> future(std::span<const Future> inputs) const override;

@@ -3,7 +3,7 @@
 
 #include "fuselet/ops/layout.h"
 #include "runtime/interpreter.h"
-#include "runtime/op_kinds.h"
+#include "runtime/nodes/kinds.h"
 
 namespace fuselet::runtime {
 namespace {
@@ -24,7 +24,7 @@ class ConcatOp final : public Op {
     }};
   }
 
-  void evaluate(Reference& call) const override {
+  void evaluate(Evaluation& call) const override {
     for (const Values* x : call.inputs) {
       call.result.conservativeResize(x->rows(), call.result.cols() + x->cols());
       call.result.rightCols(x->cols()) = *x;
@@ -62,7 +62,7 @@ class SelectOp final : public AcrossRowsOp {
     }};
   }
 
-  void evaluate(Reference& call) const override {
+  void evaluate(Evaluation& call) const override {
     const Values& x = call.input(0);
     call.result.resize(call.input(1).rows(), x.cols());
     for (Index row = 0; row < call.result.rows(); ++row) {
@@ -103,7 +103,7 @@ class PoolOp final : public AcrossRowsOp {
     }};
   }
 
-  void evaluate(Reference& call) const override {
+  void evaluate(Evaluation& call) const override {
     const Values keep = call.optional_input(1);
     std::vector<Index> kept;
     for (Index row = 0; row < call.input(0).rows(); ++row) {
@@ -155,7 +155,7 @@ Kernel SliceOp::prepare(WeightStore& /*weights*/) const {
   }};
 }
 
-void SliceOp::evaluate(Reference& call) const {
+void SliceOp::evaluate(Evaluation& call) const {
   call.result = call.input(0).middleCols(Index(start), Index(size));
 }
 

@@ -10,7 +10,7 @@ class SliceOp final : public Op {
 
   std::string describe() const override;
   Kernel prepare(WeightStore& weights) const override;
-  void evaluate(Reference& call) const override;
+  void evaluate(Evaluation& call) const override;
 
   size_t start;
   size_t size;

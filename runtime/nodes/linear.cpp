@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "runtime/interpreter.h"
-#include "runtime/op_kinds.h"
+#include "runtime/nodes/kinds.h"
 
 namespace fuselet::runtime {
 namespace {
@@ -155,7 +155,7 @@ Kernel LinearOp::prepare(WeightStore& weights) const {
           linear->is_quantized() ? Precision::int8 : Precision::float32};
 }
 
-void LinearOp::evaluate(Reference& call) const {
+void LinearOp::evaluate(Evaluation& call) const {
   require(is_plain(), "a fused linear has no reference of its own");
   const ProjectionSpec& projection = segments[0].projection;
   call.result = reference::linear(call.input(0), call.weight(projection.weight));

@@ -23,7 +23,7 @@ class LinearOp final : public Op {
   Cost cost(const Batch& batch) const override;
   std::vector<WeightRef> weights() const override;
   Kernel prepare(WeightStore& weights) const override;
-  void evaluate(Reference& call) const override;
+  void evaluate(Evaluation& call) const override;
 
   /// Whether it is as a user writes one: a weight, and at most a bias.
   bool is_plain() const;

@@ -1,6 +1,6 @@
 // Ops on integers: positions, and look-ups in a table.
 #include "runtime/interpreter.h"
-#include "runtime/op_kinds.h"
+#include "runtime/nodes/kinds.h"
 
 namespace fuselet::runtime {
 namespace {
@@ -19,7 +19,7 @@ class EmbeddingOp final : public Op {
     }};
   }
 
-  void evaluate(Reference& call) const override {
+  void evaluate(Evaluation& call) const override {
     const Values& ids = call.input(0);
     const Values table = call.weight(table_);
     require((ids >= 0 && ids < double(table.rows())).all(), "an id is outside the table");
@@ -53,7 +53,7 @@ class PositionsOp final : public Op {
     }};
   }
 
-  void evaluate(Reference& call) const override {
+  void evaluate(Evaluation& call) const override {
     call.result.resize(call.input(0).rows(), 1);
     count(
         0, call.result.rows(), [&](size_t row) { return call.input(0)(Eigen::Index(row), 0); },

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "runtime/op_kinds.h"
+#include "runtime/nodes/kinds.h"
 
 namespace fuselet::runtime {
 namespace {

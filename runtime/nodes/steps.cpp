@@ -4,7 +4,7 @@
 
 #include "ops/checks.h"
 #include "runtime/interpreter.h"
-#include "runtime/op_kinds.h"
+#include "runtime/nodes/kinds.h"
 
 namespace fuselet::runtime {
 namespace {
@@ -56,7 +56,7 @@ OpKind unary_kind(const ops::FunctionDefinition& definition) {
   return kind;
 }
 
-Values evaluate_norm(const NormSpec& norm, const Reference& call) {
+Values evaluate_norm(const NormSpec& norm, const Evaluation& call) {
   Values y = reference::normalize(call.input(0),
                                   {.centred = norm.centred, .eps = norm.eps, .group = norm.group});
   const auto apply = [&](const std::optional<WeightRef>& weight, ops::Binary binary) {
@@ -179,7 +179,7 @@ Kernel StepOp::prepare(WeightStore& weights) const {
           [steps](const ops::Context&, const Extent& extent) { return steps->workspace(extent); }};
 }
 
-void StepOp::evaluate(Reference& call) const {
+void StepOp::evaluate(Evaluation& call) const {
   const Values& x = call.input(0);
   const Overloaded evaluate{
       [&](const ops::Unary& unary) { return reference::apply(x, unary); },

@@ -56,7 +56,7 @@ class StepOp final : public Op {
   Cost cost(const Batch& batch) const override;
   std::vector<WeightRef> weights() const override;
   Kernel prepare(WeightStore& weights) const override;
-  void evaluate(Reference& call) const override;
+  void evaluate(Evaluation& call) const override;
   bool mixes_rows() const override { return shape.is_scores(); }
   size_t switch_length() const override;
   std::optional<Future> future(std::span<const Future> inputs) const override;

@@ -1,7 +1,7 @@
 #include <clocale>
 #include <set>
 
-#include "models/embedded.h"
+#include "models/yaml/embedded.h"
 #include "tests/models/fixtures/fixture.h"
 
 namespace fuselet::test {

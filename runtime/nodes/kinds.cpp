@@ -1,4 +1,4 @@
-#include "runtime/op_kinds.h"
+#include "runtime/nodes/kinds.h"
 
 #include <algorithm>
 #include <cmath>
@@ -119,6 +119,13 @@ Built OpKind::make(const Operands& operands, const Params& given) const {
   }
   return build(operands, Attributes(std::move(values)));
 }
+
+// Each is defined in the file of this folder that has its name.
+std::vector<OpKind> attention_kinds();
+std::vector<OpKind> layout_kinds();
+std::vector<OpKind> linear_kinds();
+std::vector<OpKind> lookup_kinds();
+std::vector<OpKind> step_kinds();
 
 const std::vector<OpKind>& op_kinds() {
   static const std::vector<OpKind> kinds = [] {

@@ -6,9 +6,9 @@
 namespace fuselet::models {
 
 /// Matches a call's tensors with a graph's inputs and outputs. It keeps its memory between calls.
-class Binding {
+class CallTensors {
  public:
-  explicit Binding(const runtime::Graph& graph);
+  explicit CallTensors(const runtime::Graph& graph);
 
   /// Checks the inputs' names and shapes, and works out the sequences, all at position 0.
   void measure(const Inputs& inputs, bool last_only);

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "profile/lines.h"
 #include "profile/outline.h"
 #include "profile/pass.h"
-#include "profile/text.h"
 #include "runtime/messages.h"
 
 namespace fuselet {

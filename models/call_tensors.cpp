@@ -1,4 +1,4 @@
-#include "models/binding.h"
+#include "models/call_tensors.h"
 
 #include <algorithm>
 #include <numeric>
@@ -35,7 +35,7 @@ bool is_aligned(const void* data) { return reinterpret_cast<uintptr_t>(data) % s
 
 }  // namespace
 
-Binding::Binding(const runtime::Graph& graph)
+CallTensors::CallTensors(const runtime::Graph& graph)
     : graph_(graph),
       given_(graph.inputs.size()),
       measured_by_(graph.axes.size()),
@@ -43,7 +43,7 @@ Binding::Binding(const runtime::Graph& graph)
       input_rows_(graph.inputs.size()),
       output_rows_(graph.outputs.size()) {}
 
-void Binding::measure(const Inputs& inputs, bool last_only) {
+void CallTensors::measure(const Inputs& inputs, bool last_only) {
   std::ranges::fill(given_, std::nullopt);
   std::ranges::fill(measured_by_, std::nullopt);
   batch_.reset(graph_.axes.size());
@@ -71,7 +71,7 @@ void Binding::measure(const Inputs& inputs, bool last_only) {
   }
 }
 
-void Binding::measure_input(size_t index, const Input& input) {
+void CallTensors::measure_input(size_t index, const Input& input) {
   const Port& port = graph_.inputs[index];
   const Shape& shape = graph_.shape(port.value);
   const Dims& given = input.tensor.shape;
@@ -115,7 +115,7 @@ void Binding::measure_input(size_t index, const Input& input) {
   same_axis = index;
 }
 
-Dims Binding::output_shape(size_t index) const {
+Dims CallTensors::output_shape(size_t index) const {
   const Shape& shape = graph_.shape(graph_.outputs[index].value);
   const auto length = [&](runtime::Axis axis) {
     return batch_.size() > 0 ? batch_.length(axis, 0) : 0;
@@ -130,7 +130,7 @@ Dims Binding::output_shape(size_t index) const {
   return {batch_.size(), rows / std::max<size_t>(batch_.size(), 1), shape.width};
 }
 
-ops::ConstMatrix Binding::rows_of(const ops::Context& context, size_t index) {
+ops::ConstMatrix CallTensors::rows_of(const ops::Context& context, size_t index) {
   const Port& port = graph_.inputs[index];
   const Shape& shape = graph_.shape(port.value);
   const DType dtype = shape.kind == ValueKind::integers ? DType::i32 : DType::f32;
@@ -159,7 +159,7 @@ ops::ConstMatrix Binding::rows_of(const ops::Context& context, size_t index) {
   return {converted_[index].data(), dtype, rows, shape.width, shape.width};
 }
 
-void Binding::bind(const ops::Context& context, const Outputs& outputs) {
+void CallTensors::bind(const ops::Context& context, const Outputs& outputs) {
   for (size_t i = 0; i < input_rows_.size(); ++i) input_rows_[i] = rows_of(context, i);
   std::ranges::fill(output_rows_, ops::Matrix());
   outputs.for_each([&](const Output& output) {

@@ -93,11 +93,4 @@ const std::vector<OpKind>& op_kinds();
 /// Throws, with a suggestion, if there is none of that name.
 const OpKind& op_kind(std::string_view name);
 
-// One for each file of nodes/.
-std::vector<OpKind> attention_kinds();
-std::vector<OpKind> layout_kinds();
-std::vector<OpKind> linear_kinds();
-std::vector<OpKind> lookup_kinds();
-std::vector<OpKind> step_kinds();
-
 }  // namespace fuselet::runtime
