@@ -8,7 +8,7 @@
 
 #include "models/checkpoint/checkpoint.h"
 #include "models/checkpoint/hub.h"
-#include "ops/support.h"
+#include "runtime/messages.h"
 
 namespace fuselet::cli {
 
@@ -98,10 +98,7 @@ void print(std::string_view text) {
 }
 
 void note(std::string_view text) {
-  std::string line = fmt::format("fuselet: {}", text);
-  // Messages quote users' files, which must not get to drive the terminal.
-  for (char& c : line) c = uint8_t(c) < 0x20 || c == 0x7F ? ' ' : c;
-  std::fputs((line + "\n").c_str(), stderr);
+  std::fputs((printable(fmt::format("fuselet: {}", text)) + "\n").c_str(), stderr);
 }
 
 ProgressBar::~ProgressBar() {

@@ -58,9 +58,7 @@ Destinations open_destinations(const Model& model, const std::vector<std::string
   const std::vector<Model::Port> ports = model.outputs();
   for (const std::string& spec : specs) {
     const auto [name, path] = split_assignment("--output", spec);
-    if (std::ranges::count(ports, name, &Model::Port::name) == 0) {
-      fail("there is no output '{}'{}", name, suggest(name, ports, &Model::Port::name));
-    }
+    index_named("output", name, ports, &Model::Port::name);
     destinations.emplace_back(name, &files.open(path));
   }
   return destinations;

@@ -121,11 +121,8 @@ std::vector<std::string> rule_names() {
 }
 
 Fused fuse(const runtime::Graph& graph, std::span<const std::string> disabled) {
-  for (const std::string& name : disabled) {
-    if (std::ranges::count(rule_names(), name) == 0) {
-      fail("there is no fusion rule '{}'{}", name, suggest(name, rule_names()));
-    }
-  }
+  const std::vector<std::string> names = rule_names();
+  for (const std::string& name : disabled) index_named("fusion rule", name, names, std::identity());
   Driver driver(graph);
   for (const auto& pass : passes()) {
     for (NodeId id = 0; id < graph.nodes.size(); ++id) {

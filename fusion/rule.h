@@ -4,8 +4,8 @@
 #include <set>
 #include <variant>
 
-#include "runtime/graph.h"
-#include "runtime/op.h"
+#include "ops/support.h"
+#include "runtime/nodes/steps.h"
 
 namespace fuselet::fusion {
 
@@ -26,6 +26,12 @@ class View {
   template <class T>
   const T* op(std::optional<NodeId> id) const {
     return id ? dynamic_cast<const T*>(nodes_[*id].op.get()) : nullptr;
+  }
+  /// The same for a node that is one step of this type.
+  template <class Step>
+  const Step* step(NodeId id) const {
+    const auto* step_op = op<runtime::StepOp>(id);
+    return step_op != nullptr ? std::get_if<Step>(&step_op->step) : nullptr;
   }
 
   /// Nothing for an input of the graph.

@@ -1,7 +1,4 @@
-#include <algorithm>
-
 #include "fusion/rule.h"
-#include "ops/support.h"
 
 namespace fuselet::fusion {
 

@@ -1,7 +1,6 @@
 #include "models/call_tensors.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "fuselet/ops/layout.h"
 #include "ops/checks.h"
@@ -10,17 +9,11 @@
 namespace fuselet::models {
 namespace {
 
+using runtime::kMostSequences;
 using runtime::kTokens;
 using runtime::Port;
 using runtime::Shape;
 using runtime::ValueKind;
-
-size_t index_of(const std::vector<Port>& ports, std::string_view name, std::string_view what) {
-  const auto port = std::ranges::find(ports, name, &Port::name);
-  if (port == ports.end())
-    fail("there is no {} '{}'{}", what, name, suggest(name, ports, &Port::name));
-  return port - ports.begin();
-}
 
 /// How many leading dimensions count rows. One feature may go without a dimension of its own.
 size_t row_rank(const Shape& shape, const Dims& given) {
@@ -48,7 +41,7 @@ void CallTensors::measure(const Inputs& inputs, bool last_only) {
   std::ranges::fill(measured_by_, std::nullopt);
   batch_.reset(graph_.axes.size());
   inputs.for_each([&](const Input& input) {
-    const size_t index = index_of(graph_.inputs, input.name, "input");
+    const size_t index = index_named("input", input.name, graph_.inputs, &Port::name);
     require(!given_[index], "the input '{}' is given twice", input.name);
     given_[index] = input;
   });
@@ -98,7 +91,6 @@ void CallTensors::measure_input(size_t index, const Input& input) {
   const auto earlier = std::ranges::find_if(measured_by_, &std::optional<size_t>::has_value);
   std::optional<size_t>& same_axis = measured_by_[shape.axis];
   if (earlier == measured_by_.end()) {
-    constexpr size_t kMostSequences = size_t{1} << 20;
     require(sequences <= kMostSequences, "a batch is limited to {} sequences", kMostSequences);
     form_ = ragged ? Form::ragged : rank == 2 ? Form::batched : Form::single;
     for (size_t i = 0; i < sequences; ++i) batch_.add({});
@@ -163,7 +155,7 @@ void CallTensors::bind(const ops::Context& context, const Outputs& outputs) {
   for (size_t i = 0; i < input_rows_.size(); ++i) input_rows_[i] = rows_of(context, i);
   std::ranges::fill(output_rows_, ops::Matrix());
   outputs.for_each([&](const Output& output) {
-    const size_t index = index_of(graph_.outputs, output.name, "output");
+    const size_t index = index_named("output", output.name, graph_.outputs, &Port::name);
     const Tensor& tensor = output.tensor;
     const Dims shape = output_shape(index);
     const bool scores = graph_.shape(graph_.outputs[index].value).is_scores();

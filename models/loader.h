@@ -14,6 +14,8 @@ struct Compiled {
   size_t weight_bytes = 0;
   ops::ContextOptions defaults;
   Origin origin;
+
+  const runtime::Graph& graph() const { return program.graph; }
 };
 
 /// A target's unfused graph and the source of its weights.
@@ -32,6 +34,7 @@ class Loader {
   const Blueprint& blueprint() const { return blueprint_; }
   /// With the rules that the options ask for.
   Model compile() { return compile(disabled_); }
+  Model compile_unfused() { return compile(fusion::rule_names()); }
   Model compile(std::span<const std::string> disabled_rules);
   const std::vector<std::string>& disabled_rules() const { return disabled_; }
 

@@ -34,28 +34,28 @@ size_t id_bound(const Graph& graph, runtime::ValueId input, size_t tokens) {
 
 }  // namespace
 
-const std::string& Model::name() const { return compiled_->program.graph.name; }
+const std::string& Model::name() const { return compiled_->graph().name; }
 
 const Origin& Model::origin() const { return compiled_->origin; }
 
 std::vector<Model::Port> Model::inputs() const {
-  return describe(compiled_->program.graph, compiled_->program.graph.inputs);
+  return describe(compiled_->graph(), compiled_->graph().inputs);
 }
 
 std::vector<Model::Port> Model::outputs() const {
-  return describe(compiled_->program.graph, compiled_->program.graph.outputs);
+  return describe(compiled_->graph(), compiled_->graph().outputs);
 }
 
 bool Model::has_random_weights() const { return compiled_->random_weights; }
 bool Model::is_causal() const { return compiled_->program.step_refusal.empty(); }
 bool Model::is_decoder() const {
   return is_causal() &&
-         std::ranges::count(compiled_->program.graph.outputs, "logits", &runtime::Port::name) > 0;
+         std::ranges::count(compiled_->graph().outputs, "logits", &runtime::Port::name) > 0;
 }
 size_t Model::weight_bytes() const { return compiled_->weight_bytes; }
 
 Arrays Model::random_inputs(size_t tokens, size_t batch, uint64_t seed) const {
-  const Graph& graph = compiled_->program.graph;
+  const Graph& graph = compiled_->graph();
   Arrays arrays;
   for (const runtime::Port& port : graph.inputs) {
     if (port.fallback) continue;

@@ -23,7 +23,7 @@ class Session::State {
   State(const Model& model, const SessionOptions& options)
       : model(model),
         context(context_options(model, options)),
-        tensors(model.compiled().program.graph),
+        tensors(model.compiled().graph()),
         executor(model.compiled().program, context),
         stepper(model.compiled().program, executor) {}
 
@@ -122,7 +122,7 @@ size_t Session::rewind(size_t position, size_t sequence) {
 std::vector<Dims> Session::output_shapes(const Inputs& inputs, const CallOptions& options) {
   return state_->exclusively([&] {
     state_->measure(inputs, options, false);
-    std::vector<Dims> shapes(model().compiled().program.graph.outputs.size());
+    std::vector<Dims> shapes(model().compiled().graph().outputs.size());
     for (size_t i = 0; i < shapes.size(); ++i) shapes[i] = state_->tensors.output_shape(i);
     return shapes;
   });
@@ -132,7 +132,7 @@ Arrays Session::allocate_outputs(const Inputs& inputs, const CallOptions& option
   return boundary([&] {
     Arrays outputs;
     for (const Dims& shape : output_shapes(inputs, options)) {
-      outputs.emplace(model().compiled().program.graph.outputs[outputs.size()].name, shape);
+      outputs.emplace(model().compiled().graph().outputs[outputs.size()].name, shape);
     }
     return outputs;
   });
@@ -144,7 +144,7 @@ size_t Session::memory_for(const Inputs& inputs, bool stepping) {
     const runtime::Batch& batch = state_->tensors.batch();
     size_t bytes =
         stepping ? state_->stepper.cache_growth(batch) : state_->executor.plan_for(batch).bytes;
-    for (size_t i = 0; i < model().compiled().program.graph.outputs.size(); ++i) {
+    for (size_t i = 0; i < model().compiled().graph().outputs.size(); ++i) {
       bytes = checked_size(bytes + state_->tensors.output_shape(i).count() * sizeof(float));
     }
     return bytes;

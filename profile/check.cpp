@@ -23,7 +23,7 @@ void watch(const Model& model, const std::vector<Input>& inputs, const Body& bod
     }
     const runtime::Graph& graph;
     const Body& body;
-  } watcher(model.compiled().program.graph, body);
+  } watcher(model.compiled().graph(), body);
   Session session(model);
   Arrays outputs = session.allocate_outputs(inputs);
   session.run(inputs, outputs, {.observer = &watcher});
@@ -54,7 +54,7 @@ Check check(const Target& target, const LoadOptions& load, const CheckOptions& o
   return boundary([&] {
     models::Loader loader(target, load);
     const Model fused = loader.compile();
-    const Model unfused = loader.compile(fusion::rule_names());
+    const Model unfused = loader.compile_unfused();
     std::vector<Input> inputs = options.inputs;
     require(!inputs.empty() || options.tokens > 0, "there must be at least one token to check");
     const Arrays random =
@@ -103,8 +103,7 @@ std::string Check::text() const {
   if (const Value* first = departure()) {
     lines.add("The first to depart is '{}' in the {} graph, by {:.2g} where {:g} is allowed:",
               first->name, first->fused ? "fused" : "unfused", first->error, tolerance);
-    lines.add("  {}, {}", runtime::Node{.name = first->node, .place = first->place}.label(),
-              first->op);
+    lines.add("  {}, {}", node_label(first->place, first->node), first->op);
   } else {
     lines.add("Every value is within {:g}.", tolerance);
   }

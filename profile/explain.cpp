@@ -108,7 +108,7 @@ Explanation explain(const Target& target, const LoadOptions& load, const Workloa
   return boundary([&] {
     models::Loader loader(target, load);
     const Model model = loader.compile();
-    const Outline outline(model, loader.compile(fusion::rule_names()), workload);
+    const Outline outline(model, loader.compile_unfused(), workload);
     return Explanation{text_of(model.name(), outline, workload), outline.json(model.name()),
                        dot_of(model.name(), outline)};
   });

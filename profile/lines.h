@@ -2,17 +2,16 @@
 
 #include <fmt/format.h>
 
-#include <string>
+#include "runtime/messages.h"
 
 namespace fuselet::profiler {
 
-/// Lines for a terminal, which names from users' files must not get to drive.
+/// Printable lines for a terminal.
 class Lines {
  public:
   template <class... Args>
   void add(fmt::format_string<Args...> format, Args&&... args) {
-    std::string line = fmt::format(format, std::forward<Args>(args)...);
-    for (char& c : line) c = uint8_t(c) < 0x20 || c == 0x7F ? ' ' : c;
+    const std::string line = printable(fmt::format(format, std::forward<Args>(args)...));
     text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
   }
   void skip() { text += '\n'; }

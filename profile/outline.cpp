@@ -13,10 +13,10 @@ namespace fuselet::profiler {
 namespace {
 
 using runtime::Graph;
+using runtime::kMostSequences;
 using runtime::ValueId;
 
 runtime::ArenaPlan plan_of(const Model& model, const Workload& workload) {
-  constexpr size_t kMostSequences = size_t{1} << 20;
   require(workload.tokens > 0 && workload.batch > 0 && workload.batch <= kMostSequences,
           "there must be at least one token, and from 1 to {} sequences", kMostSequences);
   const runtime::Program& program = model.compiled().program;
@@ -150,8 +150,8 @@ size_t workspace_bytes(const Model& model, const Workload& workload) {
 }
 
 Outline::Outline(const Model& fused_model, const Model& unfused_model, const Workload& workload) {
-  const Graph& after = fused_model.compiled().program.graph;
-  const Graph& before = unfused_model.compiled().program.graph;
+  const Graph& after = fused_model.compiled().graph();
+  const Graph& before = unfused_model.compiled().graph();
   std::vector<std::string> keys(after.nodes.size());
   for (size_t i = 0; i < keys.size(); ++i) {
     keys[i] = likeness(after, i);

@@ -1,6 +1,6 @@
 #include "profile/pass.h"
 
-#include "ops/support.h"
+#include "runtime/messages.h"
 #include "runtime/timing.h"
 
 namespace fuselet::profiler {
@@ -38,7 +38,7 @@ double Pass::run(runtime::Observer* observer) {
 }
 
 std::string describe(const Workload& workload) {
-  return fmt::format("{} token{}{}{}{}", workload.tokens, workload.tokens == 1 ? "" : "s",
+  return fmt::format("{}{}{}{}", counted(workload.tokens, "token"),
                      workload.decode ? " one at a time" : "",
                      workload.batch > 1 ? fmt::format(" x {} sequences", workload.batch) : "",
                      workload.depth > 0 ? fmt::format(" after {}", workload.depth) : "");

@@ -92,7 +92,7 @@ class Profiler {
         cancel_(load.cancel),
         loader_(target, load),
         fused_(loader_.compile()),
-        unfused_(loader_.compile(fusion::rule_names())),
+        unfused_(loader_.compile_unfused()),
         title_(title_of(target, fused_)),
         memory_(options.memory.value_or(ops::available_memory().value_or(SIZE_MAX) / 4 * 3)) {
     for (const std::string& rule : fusion::rule_names()) {
@@ -173,7 +173,7 @@ class Profiler {
   }
 
   Ablation ablate(const std::string& rule, const Model& model, const Workload& workload) const {
-    const auto nodes = [](const Model& of) { return of.compiled().program.graph.nodes.size(); };
+    const auto nodes = [](const Model& of) { return of.compiled().graph().nodes.size(); };
     Ablation result{.rule = rule,
                     .extra_nodes = nodes(model) - std::min(nodes(model), nodes(fused_)),
                     .workspace_bytes = profiler::workspace_bytes(model, workload),

@@ -140,13 +140,12 @@ void add_ablations(Lines& lines, const Comparison& result) {
 std::string Profile::text() const {
   const Comparison& result = headline();
   Lines lines;
-  lines.add("{}, {}, on {} with {} thread{}", shortened(name, 28),
-            profiler::describe(result.workload), isa, threads, threads == 1 ? "" : "s");
+  lines.add("{}, {}, on {} with {}", shortened(name, 28), profiler::describe(result.workload), isa,
+            counted(threads, "thread"));
   lines.skip();
   add_verdict(lines, result);
   if (!refusals.empty()) {
-    lines.add("refused      {} fusion{}; 'fuselet explain' says why", refusals.size(),
-              refusals.size() == 1 ? "" : "s");
+    lines.add("refused      {}; 'fuselet explain' says why", counted(refusals.size(), "fusion"));
   }
   if (sweep.size() > 1) add_sweep(lines, sweep);
   add_nodes(lines, result);

@@ -8,6 +8,8 @@
 
 namespace fuselet::runtime {
 
+inline constexpr size_t kMostSequences = size_t{1} << 20;
+
 /// The sequences of one pass. Their rows follow one another in every value, without padding.
 class Batch {
  public:

@@ -27,9 +27,7 @@ void require_new(const std::vector<Port>& ports, const std::string& name) {
 
 }  // namespace
 
-std::string Node::label() const {
-  return fmt::format("{}{}node '{}'", place, place.empty() ? "" : ": ", name);
-}
+std::string Node::label() const { return node_label(place, name); }
 
 Axis Graph::axis(std::string_view name) {
   const Axis axis = std::ranges::find(axes, name) - axes.begin();
@@ -63,9 +61,8 @@ void Graph::add_output(const std::string& name, ValueId value) {
   require_new(outputs, name);
   require(shape(value).kind != ValueKind::integers, "the output '{}' must not be integers", name);
   // Each output is written by a node, straight into a buffer of its own.
-  if (std::ranges::count(inputs, value, &Port::value) +
-          std::ranges::count(outputs, value, &Port::value) >
-      0) {
+  const auto holds = [&](const Port& port) { return port.value == value; };
+  if (std::ranges::any_of(inputs, holds) || std::ranges::any_of(outputs, holds)) {
     value = add_node(name, "identity", {value}, {});
   }
   outputs.push_back({name, value});

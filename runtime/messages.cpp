@@ -51,11 +51,24 @@ std::string suggest(std::string_view name, const std::vector<std::string>& known
   return fmt::format(" (known: {})", fmt::join(known, ", "));
 }
 
+std::string node_label(std::string_view place, std::string_view name) {
+  return fmt::format("{}{}node '{}'", place, place.empty() ? "" : ": ", name);
+}
+
 std::string bytes_text(double bytes) {
   static constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB"};
   size_t unit = 0;
   for (; bytes >= 1024 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
   return fmt::format("{:.{}f} {}", bytes, unit == 0 || bytes >= 100 ? 0 : 1, kUnits[unit]);
+}
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string printable(std::string line) {
+  std::ranges::replace_if(line, [](uint8_t c) { return c < 0x20 || c == 0x7F; }, ' ');
+  return line;
 }
 
 }  // namespace fuselet

@@ -1,7 +1,6 @@
 // An activation, residual, rope or per-head norm that follows a linear runs on each tile of the
 // product while it is in cache.
 #include "fusion/segments.h"
-#include "ops/support.h"
 
 namespace fuselet::fusion {
 namespace {
@@ -29,11 +28,11 @@ Outcome epilogue(const View& graph, NodeId id) {
   const auto* op = graph.op<runtime::StepOp>(id);
   if (op == nullptr) return NoMatch{};
   // A norm of whole rows would leave a linear only its rows to share among threads.
-  const auto* norm = std::get_if<runtime::NormSpec>(&op->step);
+  const auto* norm = graph.step<runtime::NormSpec>(id);
   if (norm != nullptr && (norm->group == op->shape.width || norm->group > kWidestHead)) {
     return NoMatch{};
   }
-  const auto* rope = std::get_if<runtime::RopeSpec>(&op->step);
+  const auto* rope = graph.step<runtime::RopeSpec>(id);
   if (rope != nullptr && rope->head_dim > kWidestHead) return NoMatch{};
 
   // Of two linears the later is taken, since the other's result is then ready.

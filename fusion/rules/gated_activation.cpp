@@ -5,8 +5,7 @@
 namespace fuselet::fusion {
 
 Outcome gated_activation(const View& graph, NodeId id) {
-  const auto* step = graph.op<runtime::StepOp>(id);
-  const auto* combine = step != nullptr ? std::get_if<runtime::CombineSpec>(&step->step) : nullptr;
+  const auto* combine = graph.step<runtime::CombineSpec>(id);
   if (combine == nullptr || combine->binary != ops::Binary::multiply) return NoMatch{};
   const Node& node = graph.node(id);
   const auto gate = segment_behind(graph, node.inputs[0]);

@@ -3,21 +3,19 @@
 #include <algorithm>
 
 #include "fusion/rule.h"
-#include "ops/support.h"
 #include "runtime/nodes/linear.h"
 
 namespace fuselet::fusion {
 
 Outcome norm_into_linear(const View& graph, NodeId id) {
-  const auto* step = graph.op<runtime::StepOp>(id);
-  const auto* norm = step != nullptr ? std::get_if<runtime::NormSpec>(&step->step) : nullptr;
+  const auto* norm = graph.step<runtime::NormSpec>(id);
   if (norm == nullptr) return NoMatch{};
   const ValueId normalized = graph.node(id).outputs[0];
   const auto reader = std::ranges::find_if(graph.readers(normalized), [&](NodeId reader) {
     return graph.op<runtime::LinearOp>(reader) != nullptr;
   });
   if (reader == graph.readers(normalized).end()) return Refusal{"no linear reads its result"};
-  if (norm->group != step->shape.width) {
+  if (norm->group != graph.value(normalized).shape.width) {
     return Refusal{fmt::format("it works on groups of {}, not on whole rows", norm->group)};
   }
   const auto fused = std::make_shared<runtime::LinearOp>(*graph.op<runtime::LinearOp>(*reader));

@@ -1,9 +1,7 @@
 // scores → scale → softcap → alibi → mask → softmax → attend becomes one node that never stores
 // the scores. The four in the middle are optional.
 #include "fusion/rule.h"
-#include "ops/support.h"
 #include "runtime/nodes/attention.h"
-#include "runtime/nodes/steps.h"
 
 namespace fuselet::fusion {
 namespace {
@@ -15,9 +13,7 @@ enum Link : uint8_t { kScores, kScale, kSoftcap, kAlibi, kMask, kSoftmax, kAtten
 
 /// Copies the node's settings into `whole`, and says which link of the chain it is.
 std::optional<Link> absorb(const View& graph, NodeId id, AttentionOp& whole) {
-  if (const auto* step = graph.op<runtime::StepOp>(id)) {
-    const auto* unary = std::get_if<ops::Unary>(&step->step);
-    if (unary == nullptr) return std::nullopt;
+  if (const auto* unary = graph.step<ops::Unary>(id)) {
     switch (unary->function) {
       case ops::Function::scale: whole.scale = unary->parameter; return kScale;
       case ops::Function::softcap: whole.softcap = unary->parameter; return kSoftcap;

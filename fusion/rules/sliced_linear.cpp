@@ -1,7 +1,6 @@
 // A linear that is only ever sliced, such as a merged Q/K/V weight, writes the slices itself. Each
 // becomes a segment, and can then take an epilogue of its own.
 #include "fusion/rule.h"
-#include "ops/support.h"
 #include "runtime/nodes/layout.h"
 #include "runtime/nodes/linear.h"
 

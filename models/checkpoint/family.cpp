@@ -9,7 +9,6 @@
 #include "models/yaml/block.h"
 #include "models/yaml/embedded.h"
 #include "models/yaml/scope.h"
-#include "runtime/messages.h"
 
 namespace fuselet::models {
 namespace {
@@ -61,47 +60,33 @@ Yaml::Ptr with_ancestors(const Yaml::Ptr& document, size_t depth) {
   if (extends == nullptr) return document;
   const std::string& name = extends->text("'extends'");
   if (depth == kLongestLineage) extends->fail("this family extends itself");
-  const Yaml::Ptr base = name.ends_with(".yaml") || name.ends_with(".yml")
-                             ? read_yaml(fs::path(*document->file).parent_path() / name)
-                             : built_in(name);
+  const auto file = file_named(name, *document);
+  const Yaml::Ptr base = file ? read_yaml(*file) : built_in(name);
   if (!base) {
-    extends->fail(fmt::format("there is no family '{}'; there are {}", name, built_in_names()));
+    extends->fail("there is no family '{}'; there are {}", name, built_in_names());
   }
   return merge(with_ancestors(base, depth + 1), document);
 }
 
-/// Empty if the family has no such part.
-const Yaml& part(const Yaml& parent, std::string_view key) {
-  static const Yaml kNothing{.file = std::make_shared<std::string>()};
-  const Yaml* found = parent.find(key);
-  return found != nullptr ? *found : kNothing;
-}
-
-const std::vector<Yaml::Entry>& entries(const Yaml& parent, std::string_view key) {
-  return part(parent, key).map(fmt::format("'{}'", key));
-}
-
 std::vector<std::string> names_in(const Yaml& parent, std::string_view key) {
   std::vector<std::string> names;
-  for (const Yaml* item : part(parent, key).one_or_more(fmt::format("'{}'", key))) {
+  for (const Yaml* item : parent.part(key).one_or_more(fmt::format("'{}'", key))) {
     names.push_back(item->text("this"));
   }
   return names;
 }
-
-size_t no_features(const std::string& /*input*/) { fail("features() has no meaning here"); }
 
 /// The value of one key of `config`. Its type is checked here, so that a mistake is laid to the key
 /// and not to some expression that uses it.
 Param configured(const std::string& name, const Yaml& spec, const Params& given) {
   Scope::Shared shared;
   const auto read = [&](const Yaml& source) {
-    return at(source.place(), [&] { return Scope(shared, no_features).value(source); });
+    return at(source.place(), [&] { return Scope(shared).value(source); });
   };
   const bool detailed = spec.kind == Yaml::Kind::map;
   if (detailed) spec.allow_only({"default", "nullable"}, "a key of 'config'");
-  const Param fallback = read(detailed ? part(spec, "default") : spec);
-  const bool nullable = fallback.is_null() || read(part(spec, "nullable")) == true;
+  const Param fallback = read(detailed ? spec.part("default") : spec);
+  const bool nullable = fallback.is_null() || read(spec.part("nullable")) == true;
 
   const Param value = given.contains(name) ? given.at(name) : fallback;
   require(value.is_null() ? nullable : value != "required", "{} is missing or null", name);
@@ -147,12 +132,12 @@ Family::Family(const fs::path& file, const std::string& name, std::string_view w
           what, name, built_in_names());
   if (const Yaml* given = own->find("name")) name_ = given->text("'name'");
   document_ = with_ancestors(own, 0);
-  part(*document_, "weights").allow_only({"prefixes", "names", "tied"}, "'weights'");
-  part(*document_, "gguf").allow_only({"config", "params", "values", "names"}, "'gguf'");
+  document_->part("weights").allow_only({"prefixes", "names", "tied"}, "'weights'");
+  document_->part("gguf").allow_only({"config", "params", "values", "names"}, "'gguf'");
 }
 
 std::vector<std::string> Family::gguf_values() const {
-  return names_in(part(*document_, "gguf"), "values");
+  return names_in(document_->part("gguf"), "values");
 }
 
 Param Family::adopt(const GgufFile& file) {
@@ -175,10 +160,10 @@ Param Family::adopt(const GgufFile& file) {
   gguf_names_ = {{"key", keys}, {"shape", shapes}, {"values", values}};
 
   Scope::Shared shared;
-  Scope scope(shared, no_features);
+  Scope scope(shared);
   for (const auto& [name, value] : gguf_names_) scope.set(name, value);
   Params config;
-  for (const auto& [key, source] : entries(part(*document_, "gguf"), "config")) {
+  for (const auto& [key, source] : document_->part("gguf").section("config")) {
     config[key->scalar] =
         about(key->scalar, [&, &source = source] { return scope.value(*source); });
   }
@@ -195,22 +180,21 @@ Params Family::settle(const Param& config, const Params& overrides) const {
   }
 
   Scope::Shared shared;
-  Scope scope(shared, no_features);
-  for (const auto& [key, source] : entries(*document_, "config")) {
+  Scope scope(shared);
+  for (const auto& [key, source] : document_->section("config")) {
     const std::string& name = key->scalar;
     scope.set(name, overrides.contains(name) ? Param() : configured(name, *source, given));
   }
-  for (const auto& [key, source] : entries(*document_, "params"))
-    scope.define(key->scalar, *source);
+  for (const auto& [key, source] : document_->section("params")) scope.define(key->scalar, *source);
   if (!gguf_names_.empty()) {
     for (const auto& [name, value] : gguf_names_) scope.set(name, value);
-    for (const auto& [key, source] : entries(part(*document_, "gguf"), "params")) {
+    for (const auto& [key, source] : document_->part("gguf").section("params")) {
       scope.define(key->scalar, *source);
     }
   }
   for (const auto& [name, value] : overrides) scope.replace(name, value, true);
 
-  for (const auto& [key, source] : entries(*document_, "supported")) {
+  for (const auto& [key, source] : document_->section("supported")) {
     const Param allowed =
         at(source->place(), [&, &source = source] { return scope.value(*source); });
     require_supported(key->scalar, scope.find(key->scalar).value_or(given[key->scalar]), allowed);
@@ -223,16 +207,16 @@ Params Family::settle(const Param& config, const Params& overrides) const {
 }
 
 runtime::Graph Family::build(const Params& settled, NamedWeights& weights) const {
-  const Yaml& naming = part(*document_, naming_);
+  const Yaml& naming = document_->part(naming_);
   NamedWeights::Spellings spellings{names_in(naming, "prefixes")};
-  for (const auto& [ours, theirs] : entries(naming, "names")) {
+  for (const auto& [ours, theirs] : naming.section("names")) {
     spellings.parts[ours->scalar] = theirs->text("the other name");
   }
   weights.allow(std::move(spellings));
 
   Preset preset{settled};
   if (Param(settled).find("tie_word_embeddings") == true) {
-    for (const auto& [head, source] : entries(part(*document_, "weights"), "tied")) {
+    for (const auto& [head, source] : document_->part("weights").section("tied")) {
       const std::string& table = source->text("the weight that it is tied to");
       // Like transformers, prefer a head that is stored and differs.
       if (!weights.stored_name(head->scalar) || weights.are_equal(head->scalar, table)) {

@@ -27,12 +27,6 @@ bool is_op(const std::string& name) {
   return std::ranges::count(runtime::op_kinds(), name, &runtime::OpKind::name) > 0;
 }
 
-const std::vector<Yaml::Entry>& section(const Yaml& block, std::string_view key) {
-  static const std::vector<Yaml::Entry> kNone;
-  const Yaml* found = block.find(key);
-  return found != nullptr ? found->map(fmt::format("'{}'", key)) : kNone;
-}
-
 /// An op or a block, with all that one entry of `nodes` gives it.
 struct Use {
   std::string name;
@@ -46,7 +40,7 @@ struct Use {
   /// For one of a file's own `blocks`: the params of that file.
   Scope* outer = nullptr;
 
-  std::string label() const { return runtime::Node{.name = name, .place = place}.label(); }
+  std::string label() const { return node_label(place, name); }
 };
 
 /// What all the blocks of one graph share while they are expanded.
@@ -80,11 +74,11 @@ class Instance {
             use != nullptr ? use->outer : nullptr) {
     definition_.allow_only({"name", "params", "inputs", "blocks", "nodes", "outputs"}, "a block");
     for (const char* part : {"params", "blocks"}) {
-      require(section(definition_, part).size() <= kMostEntries, "a block has at most {} {}",
+      require(definition_.section(part).size() <= kMostEntries, "a block has at most {} {}",
               kMostEntries, part);
     }
     if (block.built_in) scope_.hide_places();
-    for (const auto& [key, value] : section(definition_, "params"))
+    for (const auto& [key, value] : definition_.section("params"))
       scope_.define(key->scalar, *value);
   }
 
@@ -94,12 +88,17 @@ class Instance {
   std::vector<std::pair<const Yaml*, ValueId>> expand() {
     definition_.get("inputs", "a block");
     if (use_ != nullptr) bind_inputs();
-    for (const auto& [key, source] : section(definition_, "params")) {
-      const Param value = located(*source, [&, &key = key] { return *scope_.find(key->scalar); });
-      if (value != "required") continue;
-      located(*source, [&, &key = key] { fail("the param '{}' needs a value", key->scalar); });
+    for (const Yaml::Entry& param : definition_.section("params")) {
+      const std::string& name = param.key->scalar;
+      at(blamed(*param.value),
+         [&] { require(*scope_.find(name) != "required", "the param '{}' needs a value", name); });
     }
-    for (const auto& [key, spec] : section(definition_, "inputs")) add_input(*key, *spec);
+    for (const Yaml::Entry& input : definition_.section("inputs")) {
+      const std::string& name = input.key->scalar;
+      at(fmt::format("{}: input '{}'", blamed(*input.key), name), [&] {
+        use_ == nullptr ? declare_input(name, *input.value) : check_input(name, *input.value);
+      });
+    }
     for (const Yaml::Entry* node : order_nodes(definition_.get("nodes", "a block"))) {
       add_node(*node->key, *node->value);
     }
@@ -119,9 +118,9 @@ class Instance {
     return block_.built_in ? use_->place : source.place();
   }
 
-  template <class Body>
-  std::invoke_result_t<Body> located(const Yaml& source, const Body& body) const {
-    return at(use_ != nullptr ? use_->label() : source.place(), body);
+  /// A wrong param or input is the fault of the node that uses the block, if one does.
+  std::string blamed(const Yaml& source) const {
+    return use_ != nullptr ? use_->label() : source.place();
   }
 
   std::optional<ValueId> find(const std::string& name) const {
@@ -131,7 +130,7 @@ class Instance {
     for (const auto& [other, value] : expansion_.values) {
       if (other.starts_with(stem_)) known.push_back(other.substr(stem_.size()));
     }
-    for (const Yaml::Entry& node : section(definition_, "nodes")) known.push_back(node.key->scalar);
+    for (const Yaml::Entry& node : definition_.section("nodes")) known.push_back(node.key->scalar);
     std::ranges::sort(known);
     known.erase(std::ranges::unique(known).begin(), known.end());
     fail("there is no input or node '{}'{}", name, suggest(name, known));
@@ -142,7 +141,7 @@ class Instance {
   }
 
   void bind_inputs() {
-    const std::vector<Yaml::Entry>& inputs = section(definition_, "inputs");
+    const std::vector<Yaml::Entry>& inputs = definition_.section("inputs");
     require(use_->inputs.size() <= inputs.size(), "{} takes at most {} inputs, but 'in' gives {}",
             use_->op, inputs.size(), use_->inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -151,41 +150,39 @@ class Instance {
     }
   }
 
-  void add_input(const Yaml& key, const Yaml& spec) {
-    const std::string& name = key.scalar;
-    at(fmt::format("{}: input '{}'", use_ != nullptr ? use_->label() : key.place(), name), [&] {
-      if (spec.kind == Yaml::Kind::map) {
-        spec.allow_only({"features", "type", "tokens", "default", "optional"}, "an input");
-      }
-      const auto setting = [&](std::string_view setting_key) {
-        return spec.find(setting_key) != nullptr ? scope_.value(*spec.find(setting_key)) : Param();
-      };
-      const Param type = setting("type");
-      require(type.is_null() || type == "int" || type == "float", "its type must be int or float");
-      runtime::Shape shape{type == "int" ? runtime::ValueKind::integers
-                                         : runtime::ValueKind::features};
-      const Yaml& width =
-          spec.kind != Yaml::Kind::map || type == "int" ? spec : spec.get("features", "an input");
-      const bool any = width.scalar == "any" && use_ != nullptr;
-      if (type != "int" && !any) shape.width = scope_.expression(width).size();
+  /// Nothing if a block that another uses takes any value.
+  std::optional<runtime::Shape> shape_of_input(const Yaml& spec) {
+    const bool detailed = spec.kind == Yaml::Kind::map;
+    if (detailed)
+      spec.allow_only({"features", "type", "tokens", "default", "optional"}, "an input");
+    const Param type = scope_.value(spec.part("type"));
+    require(type.is_null() || type == "int" || type == "float", "its type must be int or float");
+    if (type == "int") return runtime::Shape{runtime::ValueKind::integers};
+    const Yaml& width = detailed ? spec.get("features", "an input") : spec;
+    if (width.scalar == "any" && use_ != nullptr) return std::nullopt;
+    return runtime::Shape{.width = scope_.expression(width).size()};
+  }
 
-      if (use_ == nullptr) {
-        if (const Yaml* axis = spec.find("tokens"))
-          shape.axis = graph_.axis(axis->text("'tokens'"));
-        const Param fallback = setting("default");
-        return name_value(
-            name,
-            graph_.add_input(name, shape,
-                             fallback.is_null() ? std::nullopt : std::optional(fallback.number())));
-      }
-      const auto given = find(name);
-      require(given || setting("optional") == true, "'in' does not give it");
-      if (given && !any &&
-          (graph_.shape(*given).kind != shape.kind || graph_.shape(*given).width != shape.width)) {
-        fail("'{}' is {}, but {} takes {}", graph_.values[*given].name, graph_.shape_text(*given),
-             use_->op, type == "int" ? "integers" : fmt::format("{} features", shape.width));
-      }
-    });
+  /// Of the outermost block.
+  void declare_input(const std::string& name, const Yaml& spec) {
+    runtime::Shape shape = *shape_of_input(spec);
+    if (const Yaml* axis = spec.find("tokens")) shape.axis = graph_.axis(axis->text("'tokens'"));
+    const Param given = scope_.value(spec.part("default"));
+    const auto fallback = given.is_null() ? std::nullopt : std::optional(given.number());
+    name_value(name, graph_.add_input(name, shape, fallback));
+  }
+
+  /// Of a block that another uses.
+  void check_input(const std::string& name, const Yaml& spec) {
+    const auto wanted = shape_of_input(spec);
+    const auto given = find(name);
+    require(given || scope_.value(spec.part("optional")) == true, "'in' does not give it");
+    if (!given || !wanted) return;
+    const runtime::Shape& shape = graph_.shape(*given);
+    if (shape.kind == wanted->kind && shape.width == wanted->width) return;
+    const bool integers = wanted->kind == runtime::ValueKind::integers;
+    fail("'{}' is {}, but {} takes {}", graph_.values[*given].name, graph_.shape_text(*given),
+         use_->op, integers ? "integers" : fmt::format("{} features", wanted->width));
   }
 
   void resolve_op(const Yaml& source, Use& use) {
@@ -199,7 +196,7 @@ class Instance {
     use.op = source.text("'op'");
     if (use.op.find('$') == std::string::npos && known()) return;
     use.op = about("op", [&] { return scope_.text(source).text(); });
-    if (!known()) fail("unknown op '{}'{}", use.op, suggest(use.op, Library::names(block_)));
+    if (!known()) Library::refuse_unknown(use.op, block_);
   }
 
   /// Reads the keys of a node that may depend on its index.
@@ -209,7 +206,7 @@ class Instance {
     if (kind != nullptr) {
       for (const auto& spec : kind->attributes) keys.emplace_back(spec.name);
     } else {
-      for (const auto& param : section(*use.block->definition, "params"))
+      for (const auto& param : use.block->definition->section("params"))
         keys.push_back(param.key->scalar);
     }
     node.allow_only(keys, fmt::format("node '{}': {}", use.name, use.op));
@@ -346,9 +343,9 @@ Graph build_graph(const Yaml& document, const Params& overrides, const Preset& p
     }
     throw;
   }
-  const Yaml* name = document.find("name");
-  graph.name = name != nullptr && name->kind != Yaml::Kind::null
-                   ? name->text("'name'")
+  const Yaml& name = document.part("name");
+  graph.name = name.kind != Yaml::Kind::null
+                   ? name.text("'name'")
                    : std::filesystem::path(*document.file).stem().string();
   graph.prune();
   return graph;
@@ -362,7 +359,7 @@ ValueId add_use(Graph& graph, const std::string& name, const std::string& op,
   return at(use.label(), [&] {
     const Block user{&nowhere, &nowhere};
     use.block = expansion.library.find(op, user);
-    if (!use.block && !is_op(op)) fail("unknown op '{}'{}", op, suggest(op, Library::names(user)));
+    if (!use.block && !is_op(op)) Library::refuse_unknown(op, user);
     if (const auto prefix = attributes.extract("prefix")) use.prefix = prefix.mapped().text();
     use.attributes = std::move(attributes);
     return expansion.add(use)[0];

@@ -12,7 +12,6 @@
 #include <utility>
 
 #include "models/files/file.h"
-#include "runtime/messages.h"
 
 namespace fuselet::models {
 namespace {
@@ -87,13 +86,10 @@ class TreeMaker final : public YAML::EventHandler {
   }
 
   static void check(const Tree& tree) {
-    if (tree.depth > kDeepestYaml)
-      tree.node->fail(fmt::format("nesting is limited to {}", kDeepestYaml));
+    if (tree.depth > kDeepestYaml) tree.node->fail("nesting is limited to {}", kDeepestYaml);
     if (tree.node->size > kMostNodes) {
-      tree.node->fail(
-          fmt::format("with its aliases written out, the file passes the limit of {} "
-                      "YAML nodes",
-                      kMostNodes));
+      tree.node->fail("with its aliases written out, the file passes the limit of {} YAML nodes",
+                      kMostNodes);
     }
   }
 
@@ -121,11 +117,10 @@ class TreeMaker final : public YAML::EventHandler {
   static void check_bare_key(const Yaml& key) {
     const std::string& text = key.scalar;
     if (text.find(':') != std::string::npos) {
-      key.fail(fmt::format("'{}' is read as a key; put a space after the colon", text));
+      key.fail("'{}' is read as a key; put a space after the colon", text);
     }
     if (text.find_first_of("0123456789") == 0) {
-      key.fail(fmt::format("'{}' is read as a key; write numbers with a decimal point and no comma",
-                           text));
+      key.fail("'{}' is read as a key; write numbers with a decimal point and no comma", text);
     }
   }
 
@@ -139,8 +134,7 @@ class TreeMaker final : public YAML::EventHandler {
       if (key.kind != Yaml::Kind::scalar) key.fail("a key must be a name");
       if (value.kind == Yaml::Kind::null && !key.quoted) check_bare_key(key);
       if (const auto [first, added] = lines.emplace(key.scalar, key.line); !added) {
-        key.fail(fmt::format("the key '{}' appears twice (first on line {})", key.scalar,
-                             first->second));
+        key.fail("the key '{}' appears twice (first on line {})", key.scalar, first->second);
       }
       if (key.scalar != "<<" || key.quoted) {
         map.entries.push_back({items[i], items[i + 1]});
@@ -183,24 +177,20 @@ void check_lines(std::string_view text, const std::string& file) {
 
 std::string Yaml::place() const { return line > 0 ? fmt::format("{}:{}", *file, line) : *file; }
 
-void Yaml::fail(std::string_view message) const {
-  throw LocatedError(fmt::format("{}: {}", place(), message));
-}
-
 const std::string& Yaml::text(std::string_view what) const {
-  if (kind != Kind::scalar) fail(fmt::format("{} must be a name", what));
+  if (kind != Kind::scalar) fail("{} must be a name", what);
   return scalar;
 }
 
 const std::vector<Yaml::Entry>& Yaml::map(std::string_view what) const {
   if (kind != Kind::map && kind != Kind::null) {
-    fail(fmt::format("{} must be a mapping, as in {{key: value}}", what));
+    fail("{} must be a mapping, as in {{key: value}}", what);
   }
   return entries;
 }
 
 std::vector<const Yaml*> Yaml::one_or_more(std::string_view what) const {
-  if (kind == Kind::map) fail(fmt::format("{} must be a name or a list of names", what));
+  if (kind == Kind::map) fail("{} must be a name or a list of names", what);
   if (kind == Kind::scalar) return {this};
   std::vector<const Yaml*> all(items.size());
   std::ranges::transform(items, all.begin(), &Ptr::get);
@@ -217,15 +207,25 @@ const Yaml* Yaml::find(std::string_view key) const {
 const Yaml& Yaml::get(std::string_view key, std::string_view what) const {
   map(what);
   const Yaml* value = find(key);
-  if (value == nullptr) fail(fmt::format("{} needs the key '{}'", what, key));
+  if (value == nullptr) fail("{} needs the key '{}'", what, key);
   return *value;
+}
+
+const Yaml& Yaml::part(std::string_view key) const {
+  static const Yaml kNothing{.file = std::make_shared<std::string>()};
+  const Yaml* found = find(key);
+  return found != nullptr ? *found : kNothing;
+}
+
+const std::vector<Yaml::Entry>& Yaml::section(std::string_view key) const {
+  return part(key).map(fmt::format("'{}'", key));
 }
 
 void Yaml::allow_only(const std::vector<std::string>& keys, std::string_view what) const {
   for (const Entry& entry : map(what)) {
     const std::string& key = entry.key->scalar;
     if (std::ranges::count(keys, key) > 0 || key.starts_with("x-")) continue;
-    entry.key->fail(fmt::format("{} has no key '{}'{}", what, key, suggest(key, keys)));
+    entry.key->fail("{} has no key '{}'{}", what, key, suggest(key, keys));
   }
 }
 
@@ -251,6 +251,11 @@ Yaml::Ptr parse_yaml(std::string_view text, const std::string& file) {
 
 Yaml::Ptr read_yaml(const std::filesystem::path& path) {
   return parse_yaml(read_file(path, kMostYamlBytes), path.string());
+}
+
+std::optional<std::filesystem::path> file_named(const std::string& name, const Yaml& user) {
+  if (!name.ends_with(".yaml") && !name.ends_with(".yml")) return std::nullopt;
+  return std::filesystem::path(*user.file).parent_path() / name;
 }
 
 }  // namespace fuselet::models

@@ -3,7 +3,10 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <vector>
+
+#include "runtime/messages.h"
 
 namespace fuselet::models {
 
@@ -29,7 +32,10 @@ struct Yaml {
 
   /// "file:line"
   std::string place() const;
-  [[noreturn]] void fail(std::string_view message) const;
+  template <class... Args>
+  [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) const {
+    throw LocatedError(place() + ": " + fmt::format(format, std::forward<Args>(args)...));
+  }
 
   // `what` names the node in the error if it is of another kind. Null counts as empty.
   const std::string& text(std::string_view what) const;
@@ -40,6 +46,10 @@ struct Yaml {
   /// Null if it is not a mapping or has no such key.
   const Yaml* find(std::string_view key) const;
   const Yaml& get(std::string_view key, std::string_view what) const;
+  /// The same as `find`, with an empty node in place of null.
+  const Yaml& part(std::string_view key) const;
+  /// The entries of a part that must be a mapping.
+  const std::vector<Entry>& section(std::string_view key) const;
   /// Refuses other keys, except those that begin with "x-", which may hold anchors.
   void allow_only(const std::vector<std::string>& keys, std::string_view what) const;
 };
@@ -47,5 +57,7 @@ struct Yaml {
 /// `file` is its name in messages.
 Yaml::Ptr parse_yaml(std::string_view text, const std::string& file);
 Yaml::Ptr read_yaml(const std::filesystem::path& path);
+/// The YAML file that `name` stands for in `user`'s file, or nothing if it does not end like one.
+std::optional<std::filesystem::path> file_named(const std::string& name, const Yaml& user);
 
 }  // namespace fuselet::models

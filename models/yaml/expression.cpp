@@ -106,13 +106,10 @@ Param Expression::call(Names& names) const {
   Param::List arguments;
   for (const Expression& operand : operands_) arguments.push_back(operand.evaluate(names));
   if (name == "[") return arguments;
-  const Function* function = std::ranges::find(kFunctions, name, &Function::name);
-  if (function == std::end(kFunctions)) {
-    fail("there is no function '{}'{}", name, suggest(name, kFunctions, &Function::name));
-  }
-  require(arguments.size() == function->arguments, "{}() takes {}, but has {} arguments", name,
-          function->arguments, arguments.size());
-  return function->call(arguments);
+  const Function& function = kFunctions[index_named("function", name, kFunctions, &Function::name)];
+  require(arguments.size() == function.arguments, "{}() takes {}, but has {} arguments", name,
+          function.arguments, arguments.size());
+  return function.call(arguments);
 }
 
 Param Expression::operate(Names& names) const {

@@ -20,8 +20,8 @@ class Library {
  public:
   /// One of the user's own `blocks`, a built-in block, or a YAML file beside the user's.
   std::optional<Block> find(const std::string& name, const Block& user);
-  /// The ops and the blocks that `user` could name.
-  static std::vector<std::string> names(const Block& user);
+  /// Throws, with a suggestion among the ops and the blocks that `user` could name.
+  [[noreturn]] static void refuse_unknown(const std::string& name, const Block& user);
 
  private:
   std::map<std::string, Yaml::Ptr> files_;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "ops/support.h"
-
 namespace fuselet::models {
 namespace {
 
@@ -19,7 +17,7 @@ std::vector<std::vector<size_t>> find_needs(const std::vector<Yaml::Entry>& entr
     for (const Yaml* input : inputs->one_or_more("'in'")) {
       std::string_view name = input->text("each item of 'in'");
       if (name.size() > kLongestName) {
-        input->fail(fmt::format("names are limited to {} characters", kLongestName));
+        input->fail("names are limited to {} characters", kLongestName);
       }
       while (!indices.contains(name) && name.find('.') != std::string_view::npos) {
         name = name.substr(0, name.rfind('.'));
@@ -47,7 +45,7 @@ std::vector<const Yaml::Entry*> order_nodes(const Yaml& nodes) {
         if (cycle.size() < 200) cycle += fmt::format("'{}' reads ", entries[*step].key->scalar);
       }
       const Yaml& key = *entries[node].key;
-      key.fail(fmt::format("the nodes form a cycle: {}'{}'", cycle, key.scalar));
+      key.fail("the nodes form a cycle: {}'{}'", cycle, key.scalar);
     }
     if (states[node] == kDone) return;
     states[node] = kOnPath;

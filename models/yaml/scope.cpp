@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/messages.h"
-
 namespace fuselet::models {
 namespace {
 
@@ -101,6 +99,11 @@ std::vector<std::string> Scope::known() const {
   auto names = outer_ != nullptr ? outer_->known() : std::vector<std::string>();
   for (const auto& [name, entry] : entries_) names.push_back(name);
   return names;
+}
+
+size_t Scope::features(const std::string& input) {
+  require(features_ != nullptr, "features() has no meaning here");
+  return features_(input);
 }
 
 Param Scope::expression(const Yaml& source) {

@@ -22,7 +22,7 @@ class Scope final : public Names {
   using Features = std::function<size_t(const std::string& input)>;
 
   /// A name that is not its own is looked up in `outer`.
-  Scope(Shared& shared, Features features, Scope* outer = nullptr)
+  explicit Scope(Shared& shared, Features features = {}, Scope* outer = nullptr)
       : shared_(shared), features_(std::move(features)), outer_(outer) {}
 
   /// The source is read when the param is first needed, and must outlive the scope.
@@ -50,7 +50,7 @@ class Scope final : public Names {
 
   std::optional<Param> find(const std::string& name) override;
   std::vector<std::string> known() const override;
-  size_t features(const std::string& input) override { return features_(input); }
+  size_t features(const std::string& input) override;
 
  private:
   struct Entry {

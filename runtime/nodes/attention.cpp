@@ -171,9 +171,7 @@ void AttentionOp::evaluate(Evaluation& call) const {
       break;
     case Stage::softmax: call.result = reference::softmax(x); break;
     case Stage::attend: call.result = reference::attend(x, call.input(1), heads); break;
-    case Stage::whole:
-      call.result =
-          reference::attention(x, call.input(1), call.input(2), call.optional_input(3), settings());
+    case Stage::whole: fail("fused attention has no reference of its own");
   }
 }
 

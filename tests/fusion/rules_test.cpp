@@ -127,7 +127,7 @@ TEST(Fusion, ALlamaLayerBecomesFiveNodesThatStandForAllTheOthers) {
               ElementsAre("rms_norm+linear(48 rope | 24 rope | 24)", "attention(4/2x12 causal)",
                           "linear(48 add)", "rms_norm+linear(80 gate(80 silu))", "linear(48 add)"));
   std::multiset<size_t> origins;
-  for (const runtime::Node& node : model.compiled().program.graph.nodes) {
+  for (const runtime::Node& node : model.compiled().graph().nodes) {
     origins.insert(node.origins.begin(), node.origins.end());
   }
   const size_t unfused = ops_of(small_llama({.fuse = false})).size();

@@ -36,7 +36,7 @@ inline void fused_and_unfused(const std::function<void(bool fuse)>& check) {
 /// What each node that will run does.
 inline std::vector<std::string> ops_of(const Model& model) {
   std::vector<std::string> all;
-  std::ranges::transform(model.compiled().program.graph.nodes, std::back_inserter(all),
+  std::ranges::transform(model.compiled().graph().nodes, std::back_inserter(all),
                          [](const runtime::Node& node) { return node.op->describe(); });
   return all;
 }
