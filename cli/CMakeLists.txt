@@ -1,6 +1,7 @@
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
-add_executable(fuselet_cli command.cpp main.cpp measure.cpp run.cpp text.cpp)
+add_executable(fuselet_cli command.cpp info.cpp inspect.cpp io.cpp main.cpp measure.cpp
+  run.cpp text.cpp)
 set_target_properties(fuselet_cli PROPERTIES
   OUTPUT_NAME fuselet RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0) # all templates, and no work

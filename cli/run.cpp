@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "cli/command.h"
-#include "fuselet/fuselet.h"
 #include "ops/quotas.h"
 #include "profile/json.h"
 #include "runtime/messages.h"
@@ -99,7 +98,7 @@ void run(const RunOptions& options) {
 
   for (const auto& [name, file] : destinations) write_npy(*file, results.at(name));
   output_files.commit();
-  if (model.has_random_weights()) options.target.note_random_weights();
+  if (model.has_random_weights()) note_random_weights();
   if (destinations.empty() || options.target.json) print_summary(results, options.target.json);
 }
 
