@@ -43,7 +43,7 @@ void print_summary(const Arrays& results, bool as_json) {
   for (const auto& [name, array] : results) {
     const Json& summary = outputs[name] = summarize(array);
     if (as_json) continue;
-    print(fmt::format("{} {}: mean {:.6g}, rms {:.6g}, min {:.6g}, max {:.6g}\n", name,
+    print(fmt::format("{} {}: mean {:.6g}, rms {:.6g}, min {:.6g}, max {:.6g}\n", printable(name),
                       array.shape.text(), double(summary["mean"]), double(summary["rms"]),
                       double(summary["min"]), double(summary["max"])));
   }

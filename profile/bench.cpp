@@ -1,5 +1,6 @@
 #include "models/boundary.h"
 #include "profile/json.h"
+#include "profile/lines.h"
 #include "profile/pass.h"
 #include "runtime/timing.h"
 
@@ -40,13 +41,14 @@ Benchmark bench(const Model& model, const BenchOptions& options) {
 }
 
 std::string Benchmark::text() const {
-  std::string text =
-      fmt::format("{} on {}, {} thread{}\n{}: {:.4g} ms ({:.4g} to {:.4g}), {:.1f} tokens/s\n",
-                  name, isa, threads, threads == 1 ? "" : "s", profiler::describe(options.workload),
-                  median_ms, low_ms, high_ms, tokens_per_s);
-  if (options.decode == 0) return text;
-  return text + fmt::format("{}: {:.1f} tokens/s\n", profiler::describe(decoding(options)),
-                            decode_tokens_per_s);
+  profiler::Lines lines;
+  lines.add("{} on {}, {}", name, isa, counted(threads, "thread"));
+  lines.add("{}: {:.4g} ms ({:.4g} to {:.4g}), {:.1f} tokens/s",
+            profiler::describe(options.workload), median_ms, low_ms, high_ms, tokens_per_s);
+  if (options.decode > 0) {
+    lines.add("{}: {:.1f} tokens/s", profiler::describe(decoding(options)), decode_tokens_per_s);
+  }
+  return lines.text;
 }
 
 std::string Benchmark::json() const {

@@ -119,6 +119,18 @@ TEST(Commands, RunEveryExampleAndRefuseToStepAnEncoder) {
               HasSubstr("is not causal"));
 }
 
+TEST(Commands, LetNoNameDriveTheTerminal) {
+  const TemporaryFolder folder;
+  folder.write("odd.yaml", R"({name: "a\e[2Jb", inputs: {x: 2}, outputs: "a\e[2Jb",
+                              nodes: {"a\e[2Jb": {op: relu, in: x}}})");
+  for (const std::string command :
+       {"run", "explain", "explain --dot", "check", "bench --seconds 0"}) {
+    EXPECT_THAT(invoke(folder, command + " odd.yaml").out,
+                ::testing::AllOf(HasSubstr("a [2Jb"), ::testing::Not(HasSubstr("\033"))))
+        << command;
+  }
+}
+
 TEST(Commands, HaveHelpWithExamples) {
   const TemporaryFolder folder;
   for (const std::string command : {"run", "explain", "profile", "check", "bench", "info"}) {
