@@ -56,12 +56,8 @@ Built make_alibi(const Operands& in, const Attributes& attributes) {
   const auto op = std::make_shared<AttentionOp>(Stage::alibi, in.scores(0));
   op->slopes = ops::alibi_slopes(op->scores.width);
   if (attributes.has("slopes")) {
-    about("slopes", [&] {
-      const Param::List& slopes = attributes.get("slopes").list();
-      require(slopes.size() == op->slopes.size(), "there are {} for {} heads", slopes.size(),
-              op->slopes.size());
-      for (size_t i = 0; i < slopes.size(); ++i) op->slopes[i] = float(slopes[i].number());
-    });
+    const std::vector<double> slopes = attributes.numbers("slopes", op->slopes.size(), "head");
+    op->slopes.assign(slopes.begin(), slopes.end());
   }
   return {op, op->scores};
 }

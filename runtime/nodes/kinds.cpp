@@ -4,6 +4,15 @@
 #include <cmath>
 
 namespace fuselet::runtime {
+namespace {
+
+double finite_number(std::string_view name, const Param& param) {
+  const double value = about(name, [&] { return param.number(); });
+  require(std::isfinite(float(value)), "{} is {}, but must be finite in float32", name, value);
+  return value;
+}
+
+}  // namespace
 
 std::string Operands::text(size_t index) const {
   return fmt::format("'{}' is {}", graph_.values[values_[index]].name,
@@ -53,10 +62,17 @@ bool Attributes::flag(std::string_view name) const {
   return about(name, [&] { return get(name).flag(); });
 }
 
-double Attributes::number(std::string_view name) const {
-  const double value = about(name, [&] { return get(name).number(); });
-  require(std::isfinite(float(value)), "{} is {}, but must be finite in float32", name, value);
-  return value;
+double Attributes::number(std::string_view name) const { return finite_number(name, get(name)); }
+
+std::vector<double> Attributes::numbers(std::string_view name, size_t count,
+                                        std::string_view what) const {
+  const Param::List items = about(name, [&] { return get(name).list(); });
+  require(items.size() == count, "{}: there are {} for {}", name, items.size(),
+          counted(count, what));
+  std::vector<double> values(count);
+  for (size_t i = 0; i < count; ++i)
+    values[i] = finite_number(fmt::format("{}[{}]", name, i), items[i]);
+  return values;
 }
 
 double Attributes::positive(std::string_view name) const {

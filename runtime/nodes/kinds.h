@@ -43,6 +43,8 @@ class Attributes {
   bool flag(std::string_view name) const;
   /// Finite, in float32 too.
   double number(std::string_view name) const;
+  /// A list of `count` such numbers, one for each `what`.
+  std::vector<double> numbers(std::string_view name, size_t count, std::string_view what) const;
   double positive(std::string_view name) const;
   size_t size(std::string_view name, size_t least = 1) const;
   std::string text(std::string_view name) const;

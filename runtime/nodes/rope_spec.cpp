@@ -62,17 +62,13 @@ void scale_yarn(RopeSpec& rope, const Attributes& scaling, double theta) {
 
 /// The frequencies, each divided by its item of the list at `key`.
 std::vector<double> divided(const RopeSpec& rope, const Attributes& scaling, std::string_view key) {
-  return about(key, [&] {
-    const Param::List& divisors = scaling.get(key).list();
-    std::vector<double> frequencies = rope.frequencies;
-    require(divisors.size() == frequencies.size(), "there are {} factors for {} pairs",
-            divisors.size(), frequencies.size());
-    for (size_t i = 0; i < divisors.size(); ++i) {
-      require(divisors[i].number() > 0, "each factor must be positive");
-      frequencies[i] /= divisors[i].number();
-    }
-    return frequencies;
-  });
+  std::vector<double> frequencies = rope.frequencies;
+  const std::vector<double> divisors = scaling.numbers(key, frequencies.size(), "pair");
+  for (size_t i = 0; i < divisors.size(); ++i) {
+    require(float(divisors[i]) > 0, "{}[{}] is {}, but must be positive", key, i, divisors[i]);
+    frequencies[i] /= divisors[i];
+  }
+  return frequencies;
 }
 
 void scale_longrope(RopeSpec& rope, const Attributes& scaling) {
