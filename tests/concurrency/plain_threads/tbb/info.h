@@ -1,3 +1,0 @@
-#pragma once
-
-#include "task_arena.h"

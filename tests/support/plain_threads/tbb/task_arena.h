@@ -1,0 +1,10 @@
+#pragma once
+
+namespace tbb {
+
+struct task_arena {
+  void initialize(int /*threads*/) {}
+  void execute(const auto& body) { body(); }
+};
+
+}  // namespace tbb
