@@ -36,6 +36,8 @@ Json timed_node_json(const NodeProfile& node) {
   Json json = node_json(node);
   json.update({{"median_ms", node.median_ms},
                {"integer", node.integer},
+               {"precision", node.precision},
+               {"peak_gflops", node.peak_gflops},
                {"modelled_flops", node.flops},
                {"modelled_bytes", node.bytes},
                {"bound", node.bound()},

@@ -60,11 +60,7 @@ class Surveyor final : public runtime::Observer {
   void add_cost(size_t node, const runtime::Frame& frame) {
     const runtime::Cost cost = program_.graph.nodes[node].op->cost(frame.batch);
     const runtime::Kernel& kernel = program_.kernels[node];
-    // An instruction takes half as many int16 as int8.
     const bool halves = kernel.precision == runtime::Precision::int16;
-    const double peak = kernel.precision == runtime::Precision::float32
-                            ? limits_.float32_gflops
-                            : limits_.int8_gops / (halves ? 2 : 1);
     const double kept = cost.cache_bytes / (halves ? 2 : 1) + double(kernel.weight_bytes);
     double operands = 0;
     for (const auto& matrices : {frame.inputs, frame.outputs}) {
@@ -73,10 +69,14 @@ class Surveyor final : public runtime::Observer {
       }
     }
     NodeProfile& entry = *entries_[node];
-    entry.flops += cost.flops;
     entry.integer = kernel.precision != runtime::Precision::float32;
+    entry.precision = !entry.integer ? "float32" : halves ? "int16" : "int8";
+    // An instruction takes half as many int16 as int8.
+    entry.peak_gflops =
+        entry.integer ? limits_.int8_gops / (halves ? 2 : 1) : limits_.float32_gflops;
+    entry.flops += cost.flops;
     entry.bytes += kept + operands;
-    entry.compute_ms += cost.flops / peak / 1e6;
+    entry.compute_ms += cost.flops / entry.peak_gflops / 1e6;
     entry.memory_ms +=
         (kept / limits_.gb_per_s(kept_bytes_) + operands / limits_.gb_per_s(operands)) / 1e6;
   }

@@ -160,8 +160,7 @@ std::string Profile::text() const {
       limits.float32_gflops, limits.int8_gops, limits.memory_gb_per_s, limits.gb_per_s(0));
   if (std::ranges::max(result.fused.nodes, {}, &NodeProfile::share_of_limit).share_of_limit() >
       1.1) {
-    lines.add(
-        "A node passes its limit if it uses integer kernels, or if the machine was busy earlier.");
+    lines.add("A node passes its limit if the machine was busy while the limits were measured.");
   }
   return lines.text;
 }

@@ -16,22 +16,33 @@ function roofline({ fused, unfused }, limits) {
   const intensity = (node) => node.modelled_flops / node.modelled_bytes;
   const shown = (node) => node.modelled_flops > 0;
   const nodes = [...fused.nodes, ...unfused.nodes].filter(shown);
-  const integers = nodes.some((node) => node.integer);
-  const peak = integers ? limits.int8_gops : limits.float32_gflops;
-  const xs = decades([...nodes.map(intensity), 0.1, (2 * peak) / limits.memory_gb_per_s]);
+  // One ceiling for each precision in use, the highest first.
+  const peaks = [...new Map(nodes.map((node) => [node.precision, node.peak_gflops]))]
+    .sort(([, a], [, b]) => b - a);
+  if (peaks.length === 0) return html("p", {}, "No node does any arithmetic.");
+  const [peak, lowPeak] = [peaks[0][1], peaks.at(-1)[1]];
+  const [cache, memory] = [limits.fastest_cache_gb_per_s, limits.memory_gb_per_s];
+  // The ceilings' captions need room to the left of the cache's slope.
+  const xs = decades([...nodes.map(intensity), lowPeak / cache / 40, (2 * peak) / memory]);
   const highest = 1.6 * Math.max(peak, ...nodes.map(gflops));
-  const ys = decades([...nodes.map(gflops), peak / 10]).filter((tick) => tick < highest);
+  const ys = decades([...nodes.map(gflops), lowPeak / 40]).filter((tick) => tick < highest);
   const x = logarithmic(xs[0], xs.at(-1), left, right);
   const y = logarithmic(ys[0], highest, bottom, top);
-  const roof = (name, rate, style) => {
+  let captionY = 0;  // two peaks may be nearly equal
+  const ceilings = peaks.map(([precision, rate]) => {
+    captionY = Math.max(y(rate) + 4, captionY + 14);
+    return [gridLine(x(rate / cache), y(rate), x(rate / memory), y(rate), "roof dashed"),
+      gridLine(x(rate / memory), y(rate), right, y(rate), "roof ceiling"),
+      label(x(rate / cache) - 10, captionY, `${precision} ${figure(rate)}`, "end", "peak")];
+  });
+  const slope = (name, rate, style) => {
     const start = Math.max(xs[0], ys[0] / rate);
     const [x1, y1, x2, y2] = [x(start), y(start * rate), x(peak / rate), y(peak)];
-    const caption = label(x1 + Math.hypot(x2 - x1, y2 - y1) - 24, y1 - 6,
-      `${name} ${figure(rate)} GB/s`, "end");
+    const reach = (Math.hypot(x2 - x1, y2 - y1) * (y1 - captionY - 20)) / (y1 - y2);
+    const caption = label(x1 + reach, y1 - 6, `${name} ${figure(rate)} GB/s`, "end");
     caption.setAttribute("transform",
       `rotate(${(Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI} ${x1} ${y1})`);
-    return start < peak / rate &&
-      [svg("path", { d: `M${x1} ${y1}L${x2} ${y2}H${right}`, class: style }), caption];
+    return [gridLine(x1, y1, x2, y2, style), caption];
   };
   // Nodes often fall on one spot, so each number takes the nearest free place below its point.
   const point = (node) => [x(intensity(node)), y(gflops(node))];
@@ -56,9 +67,7 @@ function roofline({ fused, unfused }, limits) {
     ys.map((tick) => [gridLine(left, y(tick), right, y(tick)),
       label(left - 6, y(tick) + 4, figure(tick), "end")]),
     label((left + right) / 2, 348, "operations per byte", "middle"), label(0, 12, "GFLOP/s"),
-    roof("cache", limits.fastest_cache_gb_per_s, "roof dashed"),
-    roof("memory", limits.memory_gb_per_s, "roof"),
-    label(right, y(peak) - 8, `${integers ? "int8" : "float32"} ${figure(peak)} GFLOP/s`, "end"),
+    ceilings, slope("cache", cache, "roof dashed"), slope("memory", memory, "roof"),
     unfused.nodes.filter(shown).map((node) => svg("circle",
       { cx: x(intensity(node)), cy: y(gflops(node)), r: 3.5, class: `hollow ${node.class}` },
         nodeTooltip(node))),

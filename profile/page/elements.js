@@ -36,4 +36,4 @@ const gflops = (node) => node.modelled_flops / node.median_ms / 1e6;
 const ofLimit = (node) => `${percent(node.share_of_limit)} of the ${node.bound} limit`;
 const nodeTooltip = (node) =>
   tooltip(node.name + times(node.repeats), node.op, node.shape, node.place,
-    node.bound && `${duration(node.median_ms)}, ${ofLimit(node)}`);
+    node.bound && `${duration(node.median_ms)} in ${node.precision}, ${ofLimit(node)}`);

@@ -102,7 +102,7 @@ function nodes({ fused, unfused }) {
     ["Each fused node, then the nodes that it replaced.",
       " The last three columns rest on operations and bytes modelled from shapes.",
       fused.nodes.some((node) => node.share_of_limit > 1.1) &&
-        " A node passes its limit if it uses integer kernels, or if the machine was busy earlier."],
+        " A node passes its limit if the machine was busy while the limits were measured."],
     table(["node", "", "fused", "unfused", "share", "GFLOP/s", "GB/s", "limit"],
       fused.nodes.map((node, i) => {
       const origins = unfused.fits ? node.origins.map((origin) => unfused.nodes[origin]) : [];

@@ -1,6 +1,7 @@
 """What a browser and Graphviz make of the files that profile and explain write."""
 
 import json
+import math
 import os
 import re
 import subprocess
@@ -23,12 +24,17 @@ const overlap = (a, b) =>
   a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 const look = () => {
   const boxes = all("#graph .box").map((box) => box.getBoundingClientRect());
+  const peaks = all("#roofline .peak").map((text) => text.getBoundingClientRect());
+  const crowded = (rects) => rects.filter((a) => rects.some((b) => a !== b && overlap(a, b)));
   return {
     title: texts("h1")[0], subtitle: texts("header p")[0], cards: texts(".card b"),
     sections: all("section").map((section) => section.id),
     rows: texts("#nodes tr:not(.origin) code"), refusals: texts("#refusals td"),
     sweep: texts("#sweep tr").slice(1), boxes: boxes.length, bands: all("#graph .band").length,
-    overlaps: boxes.filter((a) => boxes.some((b) => a !== b && overlap(a, b))).length,
+    overlaps: crowded(boxes).length + crowded(peaks).length,
+    peaks: texts("#roofline .peak"),
+    ceilings: all("#roofline .ceiling").map((line) => line.y1.baseVal.value),
+    heights: all("#roofline .solid").map((point) => point.cy.baseVal.value),
     points: all("#roofline .callout").length, buffers: all("#arena .buffer").length,
     broken: /NaN|undefined|Infinity|\\[object/.test(all("main")[0].outerHTML),
     too_wide: [document.documentElement, ...all("section")]
@@ -109,12 +115,33 @@ def test_a_sweep_shows_what_was_measured(tmp_path):
     assert opened["rows"] == [node["name"] for node in fused]
     assert opened["boxes"] == len(fused) + len(unfused)
     assert opened["bands"] == opened["points"] == len(fused)
+    assert [peak.split()[0] for peak in opened["peaks"]] == ["float32"]
     assert opened["buffers"] > len(unfused)
     assert ["does not fit" in row for row in opened["sweep"]] == [False, False, True, False]
     assert opened["subtitle"].startswith("2 tokens one at a time")
     assert too_large["subtitle"].startswith("1024 tokens") and len(too_large["cards"]) == 3
     assert pressed["subtitle"].startswith("1 token ")
     assert (is_dark(opened), is_dark(pressed)) == (False, True)
+
+
+def test_a_quantised_node_lies_under_the_ceiling_of_its_own_precision(tmp_path):
+    layer = ROOT / "examples/llama_layer.yaml"
+    report, opened, _ = open_page(tmp_path, layer, "--quantize=q8", "--tokens=64")
+    ceilings = dict(
+        zip((peak.split()[0] for peak in opened["peaks"]), opened["ceilings"], strict=True)
+    )
+    int8 = report["limits"]["int8_gops"]
+    peaks = {"int8": int8, "int16": int8 / 2, "float32": report["limits"]["float32_gflops"]}
+    assert ceilings.keys() == peaks.keys()
+    octave = ceilings["int16"] - ceilings["int8"]
+    assert ceilings["float32"] - ceilings["int8"] == pytest.approx(
+        octave * math.log2(int8 / peaks["float32"]), abs=0.1
+    )
+    for node, height in zip(report["fused"]["nodes"], opened["heights"], strict=True):
+        gap = peaks[node["precision"]] * node["median_ms"] * 1e6 / node["modelled_flops"]
+        assert height - ceilings[node["precision"]] == pytest.approx(
+            octave * math.log2(gap), abs=0.1
+        )
 
 
 def test_thirty_layers_are_shown_once(tmp_path):

@@ -37,9 +37,11 @@ outputs: [layers]
                           "stack.yaml"};
 
 ProfileOptions quickly(std::vector<Workload> workloads = {{.tokens = 8}}) {
-  return {.workloads = std::move(workloads),
-          .seconds = 0,
-          .limits = Limits{.float32_gflops = 100, .memory_gb_per_s = 10, .cache_gb_per_s = 50}};
+  return {
+      .workloads = std::move(workloads),
+      .seconds = 0,
+      .limits = Limits{
+          .float32_gflops = 100, .int8_gops = 600, .memory_gb_per_s = 10, .cache_gb_per_s = 50}};
 }
 
 const NodeProfile& node_named(const GraphProfile& graph, const std::string& name) {
@@ -87,6 +89,21 @@ TEST(Profile, CostsFollowFromShapes) {
   EXPECT_DOUBLE_EQ(many.compute_ms, 2 * 1000 * 64 * 32 / 100e6);
   EXPECT_STREQ(many.bound(), "compute");
   EXPECT_EQ(report.sweep[2].fused.nodes[0].bytes, 3 * 4 * (64 * 32 + 64 + 32));
+}
+
+TEST(Profile, EachNodeOfAQuantisedGraphMeetsThePeakOfItsOwnPrecision) {
+  LoadOptions load = kSmall;
+  load.quantize = "q8";
+  const Comparison result = profile(kLayer, load, quickly()).headline();
+  const auto expect = [](const NodeProfile& node, const char* precision, double flops,
+                         double peak) {
+    EXPECT_EQ(node.precision, precision) << node.name;
+    EXPECT_DOUBLE_EQ(node.compute_ms, flops / peak / 1e6) << node.name;
+  };
+  // Of 8 tokens, 36 pairs are causal. There are 4 heads of 16.
+  expect(node_named(result.fused, "h"), "int8", 2 * 8 * 64 * 64, 600);
+  expect(node_named(result.fused, "attn.heads"), "int16", 2 * 36 * 4 * (16 + 16), 300);
+  expect(node_named(result.unfused, "attn.heads.scores"), "float32", 2 * 64 * 4 * 16, 100);
 }
 
 TEST(Profile, AGraphAgainstItselfHasTheSameResultsAndCosts) {

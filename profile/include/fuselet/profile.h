@@ -113,6 +113,9 @@ struct NodeProfile {
   double median_ms = 0;
   /// Its products are of int8 or int16.
   bool integer = false;
+  /// "float32", "int16" or "int8", and the machine's peak for that.
+  std::string precision;
+  double peak_gflops = 0;
   /// Modelled from shapes, not measured.
   double flops = 0;
   double bytes = 0;
