@@ -33,7 +33,7 @@ function roofline({ fused, unfused }, limits) {
     captionY = Math.max(y(rate) + 4, captionY + 14);
     return [gridLine(x(rate / cache), y(rate), x(rate / memory), y(rate), "roof dashed"),
       gridLine(x(rate / memory), y(rate), right, y(rate), "roof ceiling"),
-      label(x(rate / cache) - 10, captionY, `${precision} ${figure(rate)}`, "end", "peak")];
+      label(x(rate / cache) - 10, captionY, `${precision}: ${figure(rate)}`, "end", "peak")];
   });
   const slope = (name, rate, style) => {
     const start = Math.max(xs[0], ys[0] / rate);

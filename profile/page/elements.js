@@ -15,8 +15,8 @@ const tooltip = (...lines) => svg("title", {}, lines.filter(Boolean).join("\n"))
 const canvas = (width, height, description, ...children) =>
   svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": description },
     children);
-const numberedDot = (x, y, number, style, ...children) => [
-  svg("circle", { cx: x, cy: y, r: 9, class: `solid ${style}` }, children),
+const numberedDot = (x, y, number, style) => [
+  svg("circle", { cx: x, cy: y, r: 9, class: `solid ${style}` }),
   label(x, y + 4, `${number}`, "middle", "number"),
 ];
 

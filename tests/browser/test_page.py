@@ -115,7 +115,7 @@ def test_a_sweep_shows_what_was_measured(tmp_path):
     assert opened["rows"] == [node["name"] for node in fused]
     assert opened["boxes"] == len(fused) + len(unfused)
     assert opened["bands"] == opened["points"] == len(fused)
-    assert [peak.split()[0] for peak in opened["peaks"]] == ["float32"]
+    assert [peak.split(":")[0] for peak in opened["peaks"]] == ["float32"]
     assert opened["buffers"] > len(unfused)
     assert ["does not fit" in row for row in opened["sweep"]] == [False, False, True, False]
     assert opened["subtitle"].startswith("2 tokens one at a time")
@@ -128,7 +128,7 @@ def test_a_quantised_node_lies_under_the_ceiling_of_its_own_precision(tmp_path):
     layer = ROOT / "examples/llama_layer.yaml"
     report, opened, _ = open_page(tmp_path, layer, "--quantize=q8", "--tokens=64")
     ceilings = dict(
-        zip((peak.split()[0] for peak in opened["peaks"]), opened["ceilings"], strict=True)
+        zip((peak.split(":")[0] for peak in opened["peaks"]), opened["ceilings"], strict=True)
     )
     int8 = report["limits"]["int8_gops"]
     peaks = {"int8": int8, "int16": int8 / 2, "float32": report["limits"]["float32_gflops"]}
