@@ -5,7 +5,7 @@
 #include <variant>
 
 #include "ops/support.h"
-#include "runtime/nodes/steps.h"
+#include "runtime/nodes/linear.h"
 
 namespace fuselet::fusion {
 
@@ -15,6 +15,13 @@ using NodeId = size_t;
 
 /// Rules copy a linear node for each step that they add, so it must not grow without bound.
 inline constexpr size_t kMostJoined = 64;
+
+/// The segment of a linear that produces a value.
+struct Source {
+  NodeId node;
+  const runtime::LinearOp* linear;
+  size_t segment;
+};
 
 /// The graph while it is rewritten. Nodes keep their ids, which are also an order to run them in.
 class View {
@@ -36,6 +43,7 @@ class View {
 
   /// Nothing for an input of the graph.
   std::optional<NodeId> producer(ValueId value) const { return producers_[value]; }
+  std::optional<Source> segment_behind(ValueId value) const;
   const std::set<NodeId>& readers(ValueId value) const { return readers_[value]; }
   bool is_output(ValueId value) const { return is_output_[value]; }
   const runtime::Value& value(ValueId value) const { return graph_.values[value]; }

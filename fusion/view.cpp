@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "fusion/rule.h"
 
 namespace fuselet::fusion {
@@ -10,6 +12,16 @@ View::View(const runtime::Graph& graph)
       is_output_(graph.values.size()) {
   for (NodeId id = 0; id < nodes_.size(); ++id) insert(id, graph.nodes[id]);
   for (const runtime::Port& output : graph.outputs) is_output_[output.value] = true;
+}
+
+std::optional<Source> View::segment_behind(ValueId value) const {
+  const auto id = producer(value);
+  const auto* linear = op<runtime::LinearOp>(id);
+  if (linear == nullptr) return std::nullopt;
+  const std::vector<ValueId>& outputs = node(*id).outputs;
+  const size_t segment = std::ranges::find(outputs, value) - outputs.begin();
+  if (segment == linear->segments.size()) return std::nullopt;  // the norm's result
+  return Source{*id, linear, segment};
 }
 
 std::string View::other_use(ValueId id, NodeId reader) const {

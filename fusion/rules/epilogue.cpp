@@ -1,6 +1,6 @@
 // An activation, residual, rope or per-head norm that follows a linear runs on each tile of the
 // product while it is in cache.
-#include "fusion/segments.h"
+#include "fusion/rule.h"
 
 namespace fuselet::fusion {
 namespace {
@@ -41,7 +41,7 @@ Outcome epilogue(const View& graph, NodeId id) {
   std::optional<Source> source;
   size_t side = 0;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
-    const auto candidate = segment_behind(graph, node.inputs[i]);
+    const auto candidate = graph.segment_behind(node.inputs[i]);
     if (!candidate || (source && source->node > candidate->node)) continue;
     if (std::string reason = objection(graph, id, i, *candidate); !reason.empty()) {
       outcome = Refusal{reason};

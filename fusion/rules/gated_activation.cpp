@@ -1,6 +1,6 @@
 // The product of two segments of one linear, as in silu(gate) · up, is taken tile by tile, and
 // neither factor is ever written out.
-#include "fusion/segments.h"
+#include "fusion/rule.h"
 
 namespace fuselet::fusion {
 
@@ -8,8 +8,8 @@ Outcome gated_activation(const View& graph, NodeId id) {
   const auto* combine = graph.step<runtime::CombineSpec>(id);
   if (combine == nullptr || combine->binary != ops::Binary::multiply) return NoMatch{};
   const Node& node = graph.node(id);
-  const auto gate = segment_behind(graph, node.inputs[0]);
-  const auto up = segment_behind(graph, node.inputs[1]);
+  const auto gate = graph.segment_behind(node.inputs[0]);
+  const auto up = graph.segment_behind(node.inputs[1]);
   if (!gate || !up || gate->node != up->node || gate->segment == up->segment) return NoMatch{};
   for (const ValueId factor : node.inputs) {
     if (std::string use = graph.other_use(factor, id); !use.empty()) return Refusal{use};

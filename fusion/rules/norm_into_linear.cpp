@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "fusion/rule.h"
-#include "runtime/nodes/linear.h"
 
 namespace fuselet::fusion {
 

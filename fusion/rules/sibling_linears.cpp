@@ -1,7 +1,6 @@
 // Linears that read one value (Q/K/V, gate/up) become the segments of one node, which packs that
 // value once and wakes the threads once. It runs before any linear has a norm or an operand.
 #include "fusion/rule.h"
-#include "runtime/nodes/linear.h"
 
 namespace fuselet::fusion {
 

@@ -2,7 +2,6 @@
 // becomes a segment, and can then take an epilogue of its own.
 #include "fusion/rule.h"
 #include "runtime/nodes/layout.h"
-#include "runtime/nodes/linear.h"
 
 namespace fuselet::fusion {
 
