@@ -185,13 +185,9 @@ Params Family::settle(const Param& config, const Params& overrides) const {
     const std::string& name = key->scalar;
     scope.set(name, overrides.contains(name) ? Param() : configured(name, *source, given));
   }
-  for (const auto& [key, source] : document_->section("params")) scope.define(key->scalar, *source);
-  if (!gguf_names_.empty()) {
-    for (const auto& [name, value] : gguf_names_) scope.set(name, value);
-    for (const auto& [key, source] : document_->part("gguf").section("params")) {
-      scope.define(key->scalar, *source);
-    }
-  }
+  scope.define(document_->section("params"));
+  for (const auto& [name, value] : gguf_names_) scope.set(name, value);
+  if (!gguf_names_.empty()) scope.define(document_->part("gguf").section("params"));
   for (const auto& [name, value] : overrides) scope.replace(name, value, true);
 
   for (const auto& [key, source] : document_->section("supported")) {

@@ -78,8 +78,7 @@ class Instance {
               kMostEntries, part);
     }
     if (block.built_in) scope_.hide_places();
-    for (const auto& [key, value] : definition_.section("params"))
-      scope_.define(key->scalar, *value);
+    scope_.define(definition_.section("params"));
   }
 
   Scope& scope() { return scope_; }

@@ -64,16 +64,15 @@ void Scope::Shared::count_reading(size_t items) {
           kMostItemsRead);
 }
 
-void Scope::define(const std::string& name, const Yaml& source) { entries_[name] = {&source}; }
-
-void Scope::set(const std::string& name, Param value) {
-  entries_[name] = {nullptr, std::move(value)};
+void Scope::define(const std::vector<Yaml::Entry>& params) {
+  for (const auto& [key, source] : params) entries_[key->scalar] = {source.get()};
 }
 
 void Scope::replace(const std::string& name, const Param& value, bool read_text) {
   if (!owns(name)) fail("there is no param '{}'{}", name, suggest_key(name, entries_));
   if (!read_text || !value.is_text()) return set(name, value);
-  define(name, *replacements_.emplace_back(parse_yaml(value.text(), "the value that was set")));
+  replacements_.push_back(parse_yaml(value.text(), "the value that was set"));
+  entries_[name] = {replacements_.back().get()};
 }
 
 std::optional<Param> Scope::find(const std::string& name) {

@@ -25,9 +25,9 @@ class Scope final : public Names {
   explicit Scope(Shared& shared, Features features = {}, Scope* outer = nullptr)
       : shared_(shared), features_(std::move(features)), outer_(outer) {}
 
-  /// The source is read when the param is first needed, and must outlive the scope.
-  void define(const std::string& name, const Yaml& source);
-  void set(const std::string& name, Param value);
+  /// Each is read when it is first needed, and must outlive the scope.
+  void define(const std::vector<Yaml::Entry>& params);
+  void set(const std::string& name, Param value) { entries_[name] = {nullptr, std::move(value)}; }
   void forget(const std::string& name) { entries_.erase(name); }
   /// Sets a param that it already has. With `read_text`, text is read as if it stood in the file.
   void replace(const std::string& name, const Param& value, bool read_text);
