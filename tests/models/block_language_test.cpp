@@ -182,7 +182,7 @@ nodes:
   y: {op: ffn, in: x, repeat: 2, prefix: h.$(i + 1).$part., width: 4, bias: i == 1, up_name: fc}
 outputs: y)"));
   std::vector<std::string> names;
-  for (const runtime::Node& node : model.compiled().program.graph.nodes) {
+  for (const runtime::Node& node : model.compiled().graph().nodes) {
     for (const runtime::WeightRef& weight : node.op->weights()) names.push_back(weight.name);
   }
   EXPECT_THAT(names, ::testing::ElementsAre("h.1.mlp.fc.weight", "h.1.mlp.down_proj.weight",
@@ -191,13 +191,9 @@ outputs: y)"));
 }
 
 TEST(Blocks, InTheManualRun) {
-  constexpr std::string_view kFence = "```yaml\n";
   for (const char* page : {"README.md", "docs/blocks.md"}) {
-    const std::string text = read_file(page);
-    ASSERT_NE(text.find(kFence), std::string::npos) << page;
-    for (size_t start = 0; (start = text.find(kFence, start)) != std::string::npos;) {
-      start += kFence.size();
-      const Model model = load(yaml(text.substr(start, text.find("```", start) - start)));
+    for (const std::string& sample : yaml_samples(page)) {
+      const Model model = load(yaml(sample));
       EXPECT_EQ(run_once(model, model.random_inputs(3)).at("y").shape[0], 3) << page;
     }
   }

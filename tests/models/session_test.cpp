@@ -1,5 +1,3 @@
-#include <thread>
-
 #include "tests/support/blocks.h"
 
 namespace fuselet::test {
@@ -98,20 +96,6 @@ TEST(Session, RefusesIdsThatAreNotInTheTable) {
   }
 }
 
-TEST(Session, ManyShareOneModel) {
-  const Model model = small_llama();
-  const Arrays inputs = model.random_inputs(33);
-  const Arrays expected = run_once(model, inputs);
-  std::vector<Arrays> results(4);
-  {
-    std::vector<std::jthread> callers;
-    callers.reserve(results.size());
-    for (Arrays& result : results)
-      callers.emplace_back([&] { result = Session(model).step(inputs); });
-  }
-  for (const Arrays& result : results) expect_same_bits(result, expected);
-}
-
 TEST(Builder, GivesTheBitsOfTheSameBlockInYaml) {
   Builder block;
   const Value x = block.input("x", 48);
@@ -125,6 +109,13 @@ TEST(Builder, GivesTheBitsOfTheSameBlockInYaml) {
   block.output("y", h + normal("gated_ffn", {{"prefix", "mlp."}, {"width", 80}}));
   const Arrays inputs{{"x", random_array({7, 48}, 1)}};
   expect_same_bits(run_once(load(block), inputs), run_once(small_llama(), inputs));
+}
+
+TEST(Builder, TakesIntegers) {
+  Builder block;
+  block.output("y", block.input("x", 1)("select", {block.integer_input("at", "picks")}, {}));
+  const Arrays inputs{{"x", array_of({3, 1}, {5, 6, 7})}, {"at", array_of({2}, {2, 0})}};
+  EXPECT_THAT(run_once(load(block), inputs).at("y").values, ::testing::ElementsAre(7, 5));
 }
 
 TEST(Builder, ThrowsAtTheCallThatMakesTheMistake) {

@@ -104,4 +104,16 @@ std::string read_file(const fs::path& path) {
   return bytes.str();
 }
 
+std::vector<std::string> yaml_samples(const std::filesystem::path& page) {
+  constexpr std::string_view kFence = "```yaml\n";
+  const std::string text = read_file(page);
+  std::vector<std::string> samples;
+  for (size_t start = 0; (start = text.find(kFence, start)) != std::string::npos;) {
+    start += kFence.size();
+    samples.push_back(text.substr(start, text.find("```", start) - start));
+  }
+  EXPECT_FALSE(samples.empty()) << page;
+  return samples;
+}
+
 }  // namespace fuselet::test

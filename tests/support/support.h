@@ -49,5 +49,7 @@ class TemporaryFolder {
 };
 
 std::string read_file(const std::filesystem::path& path);
+/// The YAML samples of a page of the manual.
+std::vector<std::string> yaml_samples(const std::filesystem::path& page);
 
 }  // namespace fuselet::test

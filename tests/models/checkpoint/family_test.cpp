@@ -161,13 +161,8 @@ TEST(Families, ParamsReplaceKeysOfTheConfiguration) {
 }
 
 TEST(Families, TheOneThatTheManualWritesMatchesTransformers) {
-  constexpr std::string_view kFence = "```yaml\n";
-  const std::string page = read_file("docs/families.md");
   std::string text;
-  for (size_t start = 0; (start = page.find(kFence, start)) != std::string::npos;) {
-    start += kFence.size();
-    text += page.substr(start, page.find("```", start) - start);
-  }
+  for (const std::string& sample : yaml_samples("docs/families.md")) text += sample;
   const TemporaryFolder folder;
   const LoadOptions options{.family = folder.write("granite.yaml", text)};
   const Fixture fixture("granite");

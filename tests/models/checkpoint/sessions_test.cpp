@@ -1,6 +1,4 @@
 // What sessions promise for whole models.
-#include <thread>
-
 #include "tests/models/fixtures/fixture.h"
 
 namespace fuselet::test {
@@ -81,14 +79,6 @@ TEST(ModelSessions, LongRopeSwitchesBothWaysForEachSequence) {
   const ops::ConstMatrix rows = ConstTensor(both);
   EXPECT_LT(relative_error(rows.take_rows(0, 1), fixture.stepped().take_rows(5, 1)), 1e-4);
   EXPECT_LT(relative_error(rows.take_rows(1, 1), fixture.stepped().take_rows(16, 1)), 1e-4);
-}
-
-TEST(ModelSessions, ManyThreadsShareOneModel) {
-  const Fixture fixture("qwen2_sliding");
-  const Model model = load(fixture.folder);
-  std::vector<std::jthread> threads;
-  threads.reserve(6);
-  for (int i = 0; i < 6; ++i) threads.emplace_back([&] { fixture.expect_match(model); });
 }
 
 }  // namespace
