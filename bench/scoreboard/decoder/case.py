@@ -7,7 +7,7 @@ import numpy as np
 from scoreboard.accuracy import Array
 from scoreboard.layer.case import Case as LayerCase
 from scoreboard.limits import Limits
-from scoreboard.models.files import Llama
+from scoreboard.models.files import Decoder, Llama
 from scoreboard.models.reference import tokenize
 from scoreboard.models.text import prose
 
@@ -16,23 +16,25 @@ PREFILL_TOKENS = 512
 
 @dataclass(frozen=True)
 class Case:
-    model: Llama
+    model: Decoder
     form: str  # As Model.target takes it.
     steps: int = 0  # Tokens decoded one at a time; 0 is a prefill.
     batch: int = 1
     depth: int = 0
+    prompt: int = PREFILL_TOKENS
 
     @property
     def name(self) -> str:
         phase = "decode" if self.steps else "prefill"
         batch = f"-batch-{self.batch}" if self.batch > 1 else ""
         depth = f"-at-{self.depth}" if self.depth else ""
-        return f"{self.model.name}/{self.form}/{phase}{batch}{depth}"
+        length = f"-of-{self.prompt}" if self.prompt != PREFILL_TOKENS else ""
+        return f"{self.model.name}/{self.form}/{phase}{length}{batch}{depth}"
 
     @property
     def tokens(self) -> int:
         """Of each sequence."""
-        return self.steps or PREFILL_TOKENS
+        return self.steps or self.prompt
 
     @property
     def is_checked(self) -> bool:
@@ -54,5 +56,6 @@ class Case:
         model = self.model
         if self.steps:
             return 1e3 / limits.least_ms(0, model.weight_bytes(self.form))
+        assert isinstance(model, Llama)
         layer_ms = LayerCase(model.shape, self.tokens, bf16=True).least_ms(limits)
         return self.tokens_per_second(model.layers * layer_ms)

@@ -6,12 +6,14 @@ import sys
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
+from math import prod
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
+from scoreboard.accuracy import Array
 from scoreboard.cache import cached
 from scoreboard.commands import output_of
 from scoreboard.layer.case import LARGE, SMALL, Shape
@@ -69,7 +71,12 @@ class Model:
         import_module("scoreboard.runtimes.llama").quantize(self.gguf(self.stored), path, kind)
 
 
-class Gpt2(Model):
+@dataclass(frozen=True)
+class Decoder(Model):
+    vocabulary: int
+
+
+class Gpt2(Decoder):
     def _convertible(self, scratch: Path) -> Path:
         """The checkpoint stores its causal masks, and the converter stops at them."""
         folder = scratch / self.stem
@@ -81,10 +88,9 @@ class Gpt2(Model):
 
 
 @dataclass(frozen=True)
-class Llama(Model):
+class Llama(Decoder):
     shape: Shape
     layers: int
-    vocabulary: int
 
     def folder(self) -> Path:
         if self.hub_name:
@@ -96,15 +102,28 @@ class Llama(Model):
 
 
 SMOLLM2 = Llama(
-    "S", "SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-135M-Instruct", "BF16", SMALL, 30, 49_152
+    "S", "SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-135M-Instruct", "BF16", 49_152, SMALL, 30
 )
-LLAMA_1B = Llama("L", "random-Llama-3.2-1B", None, "BF16", LARGE, 16, 128_256)
-GPT2 = Gpt2("GPT-2", "gpt2", "openai-community/gpt2", "F32")
+LLAMA_1B = Llama("L", "random-Llama-3.2-1B", None, "BF16", 128_256, LARGE, 16)
+GPT2 = Gpt2("GPT-2", "gpt2", "openai-community/gpt2", "F32", 50_257)
 MINILM = Model("MiniLM", "all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2", "F32")
 
 
+def random_weights(shapes: dict[str, tuple[int, ...]]) -> dict[str, Array]:
+    """Gains are ones. Each matrix is a window on one run of numbers, to spare drawing a billion."""
+    random = np.random.default_rng(0)
+    run = (random.standard_normal(2**24 + 1, np.float32) * 0.02).astype(ml_dtypes.bfloat16)
+    run = np.resize(run, max(map(prod, shapes.values())) + 2**24)
+    return {
+        name: np.ones(shape, run.dtype)
+        if "norm" in name
+        else run[random.integers(2**24) :][: prod(shape)].reshape(shape)
+        for name, shape in shapes.items()
+    }
+
+
 def _write_random(model: Llama, folder: Path) -> None:
-    """Speed does not depend on the weights' values. The tokenizer is SmolLM2's."""
+    """The tokenizer is SmolLM2's."""
     folder.mkdir()
     donor, shape = SMOLLM2.folder(), model.shape
     for name in ("tokenizer.json", "tokenizer_config.json"):
@@ -120,15 +139,9 @@ def _write_random(model: Llama, folder: Path) -> None:
     }
     (folder / "config.json").write_text(json.dumps(config, indent=2))
 
-    # Each matrix is a window on one run of numbers, which spares drawing a billion of them.
-    random = np.random.default_rng(0)
-    run = (random.standard_normal(2**24 + 1, np.float32) * 0.02).astype(ml_dtypes.bfloat16)
-    run = np.resize(run, model.vocabulary * shape.hidden)
-    gain = np.ones(shape.hidden, run.dtype)
-    tensors = {EMBEDDING: run.reshape(-1, shape.hidden), FINAL_NORM: gain}
+    gain = (shape.hidden,)
+    shapes = {EMBEDDING: (model.vocabulary, shape.hidden), FINAL_NORM: gain}
     for layer in range(model.layers):
-        tensors |= {model.tensor_name(layer, name): gain for name in GAINS}
-        for name, (outputs, inputs) in shape.matrices.items():
-            window = run[random.integers(2**24) :][: outputs * inputs]
-            tensors[model.tensor_name(layer, name)] = window.reshape(outputs, inputs)
-    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+        weights = dict.fromkeys(GAINS, gain) | shape.matrices
+        shapes |= {model.tensor_name(layer, name): sizes for name, sizes in weights.items()}
+    save_file(random_weights(shapes), folder / "model.safetensors", {"format": "pt"})

@@ -12,6 +12,7 @@ TABLES: dict[str, Callable[[Venue], Iterable[Row]]] = {
     "Single operators": operators.rows,
     "Decoders, weights as stored": decoders.stored_rows,
     "Decoders, quantised": decoders.quantised_rows,
+    "Other families and lengths": decoders.other_rows,
     "KL divergence from float32": divergence.rows,
     "Speculative decoding": speculation.rows,
     "An encoder": encoders.rows,

@@ -9,7 +9,8 @@ from typing import Any
 from scoreboard.accuracy import ANY_ERROR, MODEL_TOLERANCE, Expected
 from scoreboard.commands import output_of
 from scoreboard.decoder.case import Case
-from scoreboard.models.files import LLAMA_1B, SMOLLM2
+from scoreboard.models.families import GEMMA2, GEMMA3, MISTRAL, PHI3, QWEN2, QWEN3
+from scoreboard.models.files import GPT2, LLAMA_1B, SMOLLM2
 from scoreboard.models.reference import last_logits
 from scoreboard.peer import LLAMA_CPP, ONNX_RUNTIME, Runtime
 from scoreboard.row import MEBIBYTES, MILLISECONDS, TOKENS_PER_SECOND, Contestant, Row
@@ -43,6 +44,17 @@ QUANTISED_FLOORS = {
     Case(LLAMA_1B, "Q4_K_M"): 2.0,
     Case(LLAMA_1B, "q8"): 0.85,
 }
+# No kernel was tuned on these, and the floor is only to keep up.
+OTHER_CASES = [
+    *(
+        Case(model, "Q4_K_M", steps)
+        for model in (QWEN2, QWEN3, GEMMA3, GEMMA2, PHI3, MISTRAL, GPT2)
+        for steps in (0, 16)
+    ),
+    *(Case(QWEN3, "Q4_K_M", prompt=tokens) for tokens in (2, 7, 33)),
+    Case(QWEN3, "Q4_K_M", 16, depth=2048),
+    Case(GEMMA3, "Q4_K_M", 16, depth=8192),
+]
 
 PEER_MODULES = {
     LLAMA_CPP: "scoreboard.decoder.on_llama_cpp",
@@ -127,3 +139,7 @@ def stored_rows(venue: Venue) -> Iterator[Row]:
 def quantised_rows(venue: Venue) -> Iterator[Row]:
     yield from _speed_rows(venue, "quantised", QUANTISED_FLOORS)
     yield from _startup_rows(venue, "quantised", "Q4_0")
+
+
+def other_rows(venue: Venue) -> Iterator[Row]:
+    yield from _speed_rows(venue, "family", dict.fromkeys(OTHER_CASES, 1.0))
