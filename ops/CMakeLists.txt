@@ -9,8 +9,8 @@ target_link_libraries(fuselet_private INTERFACE fmt::fmt Eigen3::Eigen)
 # every build type, so that no shared inline function is emitted with wide instructions.
 function(fuselet_isa name highway_target)
   add_library(fuselet_${name} OBJECT
-    kernels/attention.cpp kernels/elements.cpp kernels/integers.cpp kernels/products.cpp
-    kernels/rows.cpp kernels/softmax.cpp kernels/table.cpp)
+    kernels/attention.cpp kernels/elements.cpp kernels/integers.cpp kernels/pairing.cpp
+    kernels/products.cpp kernels/rows.cpp kernels/softmax.cpp kernels/table.cpp)
   target_include_directories(fuselet_${name} PRIVATE include)
   target_link_libraries(fuselet_${name} PRIVATE fuselet_private)
   target_include_directories(fuselet_${name} SYSTEM PRIVATE ${FUSELET_HIGHWAY_INCLUDE})

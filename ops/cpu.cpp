@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <tbb/info.h>
 
+#include <cstdlib>
 #include <fstream>
 
 #include "fuselet/ops/context.h"
@@ -63,9 +64,18 @@ size_t l2_bytes() {
   return (kibibytes != 0 ? kibibytes : 512) << 10;
 }
 
+bool has_separate_adders() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd") != 0;
+#else
+  return false;
+#endif
+}
+
 Cpu detect() {
   Cpu cpu{.name = cpu_name(),
           .l2_bytes = l2_bytes(),
+          .pairs_products = has_separate_adders() && std::getenv("FUSELET_PLAIN_SUMS") == nullptr,
           .threads = size_t(tbb::info::default_concurrency()),
           .threads_reason = "the CPUs that this process may run on"};
   for (const Kernels* kernels : runnable_kernels()) cpu.isas.emplace_back(kernels->name);

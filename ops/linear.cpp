@@ -36,6 +36,7 @@ struct Packing {
   size_t inputs = 0;
   bool floats = false;
   bool blocks = false;
+  bool balanced = false;
 
   explicit Packing(const Linear& linear) {
     require(!linear.segments.empty(), "linear: there is no segment");
@@ -43,7 +44,9 @@ struct Packing {
       require(segment.projection.weight != nullptr, "linear: a segment has no weight");
       inputs = segment.projection.weight->inputs();
       for (const PackedWeight* weight : {segment.projection.weight, segment.gate.weight}) {
-        if (weight != nullptr) (is_quantized(weight->format()) ? blocks : floats) = true;
+        if (weight == nullptr) continue;
+        (is_quantized(weight->format()) ? blocks : floats) = true;
+        balanced |= weight->balance(0) != nullptr;
       }
     }
   }
@@ -83,11 +86,13 @@ struct Layout {
   size_t tile_stride = 0;
   size_t block_rows;
   size_t widening;
+  bool balanced;
 
   Layout(const Context& context, size_t rows, const Linear& linear, Carver& carver)
       : columns(carver.take<Columns>(linear.segments.size())),
         scratch(carver.take<Scratch>(context.threads())) {
     const Packing packing(linear);
+    balanced = packing.balanced;
     bool gated = false;
     for (const Segment& segment : linear.segments) {
       const size_t unit = column_unit(segment);
@@ -256,6 +261,7 @@ class Call {
           x_.take_rows(rows.first, rows.count), linear_.norm ? &*linear_.norm : nullptr,
           scratch.packed, scratch.blocks,
           writes_normalized ? linear_.normalized.take_rows(rows.first, rows.count) : Matrix());
+      if (layout_.balanced) kernels.pairing.balance_rows(scratch.packed, rows.count, x_.width);
       scratch.packed_block = block;
     }
 
@@ -271,21 +277,23 @@ class Call {
         if (const auto* combine = std::get_if<Combine>(&step))
           operand = region.of(combine->operand);
       }
-      const auto multiply =
-          is_quantized(format) ? kernels.integers.multiply : kernels.products.multiply;
-      multiply(format, {.a = scratch.packed,
-                        .blocks = scratch.blocks,
-                        .rows = region.rows,
-                        .depth = x_.width,
-                        .panels = place.panels(projection),
-                        .panel_bytes = projection.weight->panel_bytes(),
-                        .panel_count = ceil_div(region.columns, kPanel),
-                        .c = sums.row(0),
-                        .c_stride = sums.stride,
-                        .next_panels = next_panels,
-                        .prefetch_bytes = context_.tuning().prefetch_bytes,
-                        .result = result.data != sums.data ? result : Matrix(),
-                        .operand = operand});
+      const Product product{.a = scratch.packed,
+                            .blocks = scratch.blocks,
+                            .rows = region.rows,
+                            .depth = x_.width,
+                            .panels = place.panels(projection),
+                            .panel_bytes = projection.weight->panel_bytes(),
+                            .panel_count = ceil_div(region.columns, kPanel),
+                            .balances = projection.weight->balance(place.column / kPanel),
+                            .c = sums.row(0),
+                            .c_stride = sums.stride,
+                            .next_panels = next_panels,
+                            .prefetch_bytes = context_.tuning().prefetch_bytes,
+                            .result = result.data != sums.data ? result : Matrix(),
+                            .operand = operand};
+      (is_quantized(format) ? kernels.integers.multiply : kernels.products.multiply)(format,
+                                                                                     product);
+      if (layout_.balanced && !is_quantized(format)) kernels.pairing.restore(product);
       for (const Step& step : projection.epilogue) {
         const bool last = &step == &projection.epilogue.back();
         run_step(kernels, step, region, sums, gate, last ? result : sums);

@@ -12,6 +12,8 @@ namespace fuselet::ops {
 namespace {
 
 constexpr size_t kReleaseBytes = size_t{4} << 20;
+/// In shallower products, balancing costs what pairing saves.
+constexpr size_t kLeastPairedInputs = 128;
 
 /// `rows` holds up to kPanel outputs. A line is a column of them, or for bf16 two columns.
 void pack_panel(const Kernels& kernels, const ConstMatrix& rows, std::byte* panel) {
@@ -70,7 +72,13 @@ PackedWeight::PackedWeight(const Context& context, ConstMatrix weight, const Pac
   const Kernels& kernels = context.kernels();
   const size_t scratch_bytes =
       options.transposed || options.quantize ? 2 * round_up(inputs_, kBlock) * kLineBytes : 0;
-  const std::vector<float> importance = importance_of(options.input_sizes, inputs_);
+  const std::vector<float> importance =
+      options.quantize ? importance_of(options.input_sizes, inputs_) : std::vector<float>();
+  if (options.paired && kernels.pairing.balance_panel != nullptr && !options.quantize &&
+      inputs_ >= kLeastPairedInputs) {
+    const size_t bytes = ceil_div(outputs_, kPanel) * sizeof(PanelBalance);
+    balances_ = options.pool != nullptr ? options.pool->take(bytes) : Buffer(bytes);
+  }
   const Buffer scratch(checked_product(context.threads(), scratch_bytes));
   fill(context, weight, options, [&](size_t first, size_t count, std::byte* panel, size_t worker) {
     void* own = scratch.data() + worker * scratch_bytes;
@@ -81,11 +89,18 @@ PackedWeight::PackedWeight(const Context& context, ConstMatrix weight, const Pac
                          static_cast<float*>(own), panel);
     }
     if (count < kPanel || inputs_ % 2 != 0) std::memset(panel, 0, panel_bytes_);
-    if (!options.transposed) return pack_panel(kernels, part, panel);
     const Matrix upright(own, weight.dtype, count, inputs_, round_up(inputs_, 2));
-    kernels.elements.transpose(part, upright);
-    pack_panel(kernels, upright, panel);
+    if (options.transposed) kernels.elements.transpose(part, upright);
+    pack_panel(kernels, options.transposed ? upright : part, panel);
+    if (balances_.data() == nullptr) return;
+    reinterpret_cast<PanelBalance*>(balances_.data())[first / kPanel] =
+        kernels.pairing.balance_panel(format_, panel, inputs_);
   });
+}
+
+const PanelBalance* PackedWeight::balance(size_t panel) const {
+  const auto* all = reinterpret_cast<const PanelBalance*>(balances_.data());
+  return all != nullptr ? all + panel : nullptr;
 }
 
 PackedWeight::PackedWeight(const Context& context, const QuantizedMatrix& weight,
@@ -142,6 +157,10 @@ void gather(const Context& context, const PackedWeight& table, std::span<const i
   split_rows(context, ids.size(), double(y.width), [&](size_t first, size_t count) {
     for (size_t i = first; i < first + count; ++i) {
       unpack(table.format(), table.panel(ids[i] / kPanel), ids[i] % kPanel, y.width, y.row(i));
+      if (const PanelBalance* balance = table.balance(ids[i] / kPanel)) {
+        const Matrix row = y.take_rows(i, 1);
+        kernels.elements.apply(row, {Function::scale, balance->units[ids[i] % kPanel]}, row);
+      }
     }
   });
 }

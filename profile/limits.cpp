@@ -57,9 +57,11 @@ Limits measure_limits(size_t threads, const std::string& isa) {
                      std::fill_n(buffer.data() + task * kMebibyte, kMebibyte, std::byte{0x3F});
                    });
   Limits limits{
-      .float32_gflops = best_rate(
-          context, 0.1,
-          [&](size_t /*task*/) { return context.kernels().products.peak_arithmetic(1'000'000); }),
+      .float32_gflops = best_rate(context, 0.1,
+                                  [&](size_t /*task*/) {
+                                    return context.kernels().products.peak_arithmetic(
+                                        1'000'000, ops::this_cpu().pairs_products);
+                                  }),
       .int8_gops = best_rate(
           context, 0.05,
           [&](size_t /*task*/) { return context.kernels().integers.peak_arithmetic(100'000); }),

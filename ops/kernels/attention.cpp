@@ -176,7 +176,7 @@ class Head {
               .line_bytes = Lines::kBytes,
               .c_stride = kRunStride};
     const size_t panel_count = parts_of(keys.end - keys.first, kPanel);
-    for_even_parts(panel_count, tile_panels(rows), [&](size_t panel, size_t panels) {
+    for_even_parts(panel_count, kPlainTile.panels(rows), [&](size_t panel, size_t panels) {
       for (size_t k = 0; k < depth; k += kRun) {
         tile.a = queries_ + (k / kRun * rows_ + row) * kRunStride;
         tile.depth = smaller(kRun, depth - k);
@@ -201,22 +201,22 @@ class Head {
               .line_bytes = padded_dim_ * sizeof(float),
               .c_stride = stride_,
               .accumulate = accumulate};
-    const size_t most_panels = skip_zeros ? 1 : tile_panels(rows);
+    const size_t most_panels = skip_zeros ? 1 : kPlainTile.panels(rows);
     for_even_parts(padded_dim_ / kPanel, most_panels, [&](size_t panel, size_t panels) {
       tile.panels = reinterpret_cast<const std::byte*>(start + panel * kPanel);
       tile.c = y + panel * kPanel;
       share_prefetch(tile, ahead, panel * Lines::kBytes, row, rows);
       if (!skip_zeros) return multiply(tile, rows, panels);
       for (Tile one = tile; one.a < scores_ + rows * kRunStride; one.a += kRunStride) {
-        multiply_tile<1, 1, Lines, true>(one);
+        multiply_tile<1, 1, Lines, Sums::skipping_zeros>(one);
         one.c += stride_;
       }
     });
   }
 
   void multiply(const Tile& tile, size_t rows, size_t panels) const {
-    if (narrow_) return multiply_tile<IntegerLines>(tile, rows, panels);
-    multiply_tile<Lines>(tile, rows, panels);
+    if (narrow_) return multiply_shape<IntegerLines>(tile, rows, panels);
+    multiply_shape<Lines>(tile, rows, panels);
   }
 
   /// Applies ALiBi and the masks to one row's scores of `keys`.

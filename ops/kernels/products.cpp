@@ -4,48 +4,67 @@
 namespace fuselet::ops::FUSELET_ISA {
 namespace {
 
-template <class Body>
-HWY_INLINE void with_lines(Format format, const Body& body) {
-  switch (format) {
-    case Format::f32: return body(PlainLines<float>{});
-    case Format::f16: return body(PlainLines<F16>{});
-    default: return body(PairedLines{});
+/// Paired tiles keep every unit busy, so 16-bit weights are widened once for so many of them.
+constexpr size_t kTilesWorthWidening = 4;
+
+template <class Lines>
+void widen(const Tile& tile, size_t panels, float* to) {
+  for (size_t panel = 0; panel < panels; ++panel, to += kRun * kPanel) {
+    const std::byte* line = tile.panels + panel * tile.panel_bytes;
+    for (size_t k = 0, depth = tile.depth; k < depth; k += Lines::kDepth, line += Lines::kBytes) {
+      FUSELET_UNROLL
+      for (size_t i = 0; i < Lines::kDepth; ++i)
+        store(Lines::read(line, 0, i), to + (k + i) * kPanel);
+    }
   }
 }
 
 // One run of a few panels stays in cache while every row passes over it. Meanwhile those rows'
 // tiles prefetch the next such slice, each a share, so that memory is read at a steady rate.
-template <class Lines>
-void multiply_as(const Product& product) {
+template <class Lines, Sums Kind>
+void multiply_as(const Product& product, size_t first, size_t end) {
+  using Wide = PlainLines<float>;
+  constexpr TileLimits kLimits = Kind == Sums::paired ? kPairedTile : kPlainTile;
   constexpr size_t kRunBytes = kRun / Lines::kDepth * Lines::kBytes;
-  const size_t row_tiles = parts_of(product.rows, kTileRows);
-  const size_t most_panels = tile_panels(parts_of(product.rows, row_tiles));
-  Tile tile{.panel_bytes = product.panel_bytes,
-            .line_bytes = Lines::kBytes,
-            .c_stride = product.c_stride};
-  for_even_parts(product.panel_count, most_panels, [&](size_t first_panel, size_t panels) {
+  const size_t row_tiles = parts_of(product.rows, kLimits.rows);
+  const size_t most_panels = kLimits.panels(parts_of(product.rows, row_tiles));
+  const bool widens =
+      Kind == Sums::paired && !std::is_same_v<Lines, Wide> && row_tiles >= kTilesWorthWidening;
+  HWY_ALIGN float wide[Kind == Sums::paired ? kLimits.panels(kLimits.rows) * kRun * kPanel : 1];
+  for_even_parts(end - first, most_panels, [&](size_t offset, size_t panels) {
+    const size_t first_panel = first + offset;
     const std::byte* start = product.panels + first_panel * product.panel_bytes;
     const std::byte* following = first_panel + panels < product.panel_count
                                      ? start + panels * product.panel_bytes
                                      : product.next_panels;
     for (size_t run = 0; run * kRun < product.depth; ++run) {
       const size_t left = product.depth - run * kRun;
-      tile.depth = smaller(kRun, left);
-      tile.panels = start + run * kRunBytes;
-      tile.accumulate = run > 0;
-      const size_t lines = parts_of(tile.depth, Lines::kDepth);
+      Tile tile{.depth = smaller(kRun, left),
+                .panels = start + run * kRunBytes,
+                .panel_bytes = product.panel_bytes,
+                .line_bytes = Lines::kBytes,
+                .c_stride = product.c_stride,
+                .accumulate = run > 0};
+      const size_t lines = widens ? tile.depth : parts_of(tile.depth, Lines::kDepth);
       const size_t next_depth = smaller(kRun, left > kRun ? left - kRun : product.depth);
       tile.ahead = left > kRun ? tile.panels + kRunBytes : following;
-      tile.ahead_step = parts_of(next_depth * Lines::kBytes, tile.depth * row_tiles);
+      tile.ahead_step = parts_of(next_depth * Lines::kBytes / Lines::kDepth, lines * row_tiles);
       if (row_tiles == 1) {
         tile.ahead = tile.panels + product.prefetch_bytes / panels;
         tile.ahead_step = Lines::kBytes;
       }
-      for_even_parts(product.rows, kTileRows, [&](size_t first_row, size_t rows) {
+      if (widens) {
+        widen<Lines>(tile, panels, wide);
+        tile.panels = reinterpret_cast<const std::byte*>(wide);
+        tile.panel_bytes = kRun * Wide::kBytes;
+        tile.line_bytes = Wide::kBytes;
+      }
+      for_even_parts(product.rows, kLimits.rows, [&](size_t first_row, size_t rows) {
         tile.a = product.a + (run * product.rows + first_row) * kRunStride;
         tile.c = product.c + first_row * product.c_stride + first_panel * kPanel;
         if (left <= kRun) prefetch_epilogue(product, first_row, rows, first_panel, panels);
-        multiply_tile<Lines>(tile, rows, panels);
+        widens ? multiply_shape<Wide, Kind, kLimits>(tile, rows, panels)
+               : multiply_shape<Lines, Kind, kLimits>(tile, rows, panels);
         tile.ahead += lines * tile.ahead_step;
       });
     }
@@ -53,7 +72,16 @@ void multiply_as(const Product& product) {
 }
 
 void multiply(Format format, const Product& product) {
-  with_lines(format, [&]<class Lines>(Lines) { multiply_as<Lines>(product); });
+  for (size_t first = 0, end = 0; first < product.panel_count; first = end) {
+    const bool paired = is_paired(product, first);
+    while (end < product.panel_count && is_paired(product, end) == paired) ++end;
+    with_lines(format, [&]<class Lines>(Lines) {
+      if constexpr (kCanPair) {
+        if (paired) return multiply_as<Lines, Sums::paired>(product, first, end);
+      }
+      multiply_as<Lines, Sums::plain>(product, first, end);
+    });
+  }
 }
 
 void unpack(Format format, const std::byte* panel, size_t lane, size_t depth, float* y) {
@@ -67,19 +95,28 @@ void unpack(Format format, const std::byte* panel, size_t lane, size_t depth, fl
   });
 }
 
-double peak_arithmetic(size_t rounds) {
+template <bool Paired>
+double peak_of(size_t rounds) {
   Vec sums[kTileSums];
   FUSELET_UNROLL
   for (size_t i = 0; i < kTileSums; ++i) sums[i] = hn::Iota(kFloats, float(i));
   const Vec factor = splat(1 / float(rounds + 1));
+  // In a paired group, four multiply-adds and four additions do the work of six multiply-adds.
+  constexpr size_t kAdders = Paired ? kTileSums / 2 : 0;
   for (size_t round = 0; round < rounds; ++round) {
     FUSELET_UNROLL
-    for (Vec& sum : sums) sum = hn::MulAdd(sum, factor, splat(1));
+    for (size_t i = 0; i < kTileSums; ++i) {
+      sums[i] = Paired && i % 2 == 0 ? sums[i] + factor : hn::MulAdd(sums[i], factor, splat(1));
+    }
   }
   Vec all = zero();
   FUSELET_UNROLL
   for (const Vec& sum : sums) all = all + sum;
-  return sum_lanes(all) > 0 ? 2.0 * double(rounds * kTileSums * kLanes) : 0;
+  return sum_lanes(all) > 0 ? double(rounds * (2 * kTileSums - kAdders) * kLanes) : 0;
+}
+
+double peak_arithmetic(size_t rounds, bool paired) {
+  return paired && kCanPair ? peak_of<true>(rounds) : peak_of<false>(rounds);
 }
 
 float peak_read(const float* data, size_t count) {

@@ -208,6 +208,7 @@ extern const RowKernels kRowKernels;
 extern const SoftmaxKernels kSoftmaxKernels;
 extern const ElementKernels kElementKernels;
 extern const ProductKernels kProductKernels;
+extern const PairingKernels kPairingKernels;
 extern const IntegerKernels kIntegerKernels;
 extern const AttentionKernels kAttentionKernels;
 

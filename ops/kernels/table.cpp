@@ -14,6 +14,7 @@ extern constinit const Kernels kKernels{
     .softmax = kSoftmaxKernels,
     .elements = kElementKernels,
     .products = kProductKernels,
+    .pairing = kPairingKernels,
     .integers = kIntegerKernels,
     .attention = kAttentionKernels,
 };

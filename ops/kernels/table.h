@@ -5,6 +5,7 @@
 #include "fuselet/ops/attention.h"
 #include "fuselet/ops/linear.h"
 #include "ops/kernels/blocks.h"
+#include "ops/kernels/pairing.h"
 
 namespace fuselet::ops {
 
@@ -39,6 +40,8 @@ struct Product {
   const std::byte* panels;
   size_t panel_bytes;
   size_t panel_count;
+  /// One for each panel, or null. If there are any, the rows must be balanced too.
+  const PanelBalance* balances;
   float* c;
   size_t c_stride;
   /// The panels that this thread will probably multiply next.
@@ -131,12 +134,22 @@ struct ProductKernels {
   /// Writes one output's weights as f32.
   void (*unpack)(Format format, const std::byte* panel, size_t lane, size_t depth, float* y);
   /// Runs independent multiply-adds from registers, and returns how many operations that was.
-  double (*peak_arithmetic)(size_t rounds);
+  /// If `paired`, they come with the additions of paired products, and count as those do.
+  double (*peak_arithmetic)(size_t rounds, bool paired);
   /// Reads a buffer as fast as this instruction set can.
   float (*peak_read)(const float* data, size_t count);
 };
 
-/// The same for quantised formats.
+struct PairingKernels {
+  /// Null if this instruction set gains nothing by pairing. It still multiplies balanced panels.
+  PanelBalance (*balance_panel)(Format format, std::byte* panel, size_t depth);
+  /// `packed` is Product::a.
+  void (*balance_rows)(float* packed, size_t rows, size_t width);
+  /// After a product of balanced rows: takes the excess out of c, and puts the units back.
+  void (*restore)(const Product& product);
+};
+
+/// Products for quantised formats.
 struct IntegerKernels {
   void (*multiply)(Format format, const Product& product);
   void (*unpack)(Format format, const std::byte* panel, size_t lane, size_t depth, float* y);
@@ -170,6 +183,7 @@ struct Kernels {
   const SoftmaxKernels& softmax;
   const ElementKernels& elements;
   const ProductKernels& products;
+  const PairingKernels& pairing;
   const IntegerKernels& integers;
   const AttentionKernels& attention;
 };

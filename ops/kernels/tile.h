@@ -7,10 +7,25 @@ namespace fuselet::ops::FUSELET_ISA {
 
 inline constexpr size_t kPanelVectors = kPanel / kLanes;
 
-/// The most panels that a tile of `rows` rows takes. Four streams already saturate memory.
-constexpr size_t tile_panels(size_t rows) {
-  const size_t fit = kTileSums / (rows * kPanelVectors);
-  return fit < 4 ? fit : 4;
+/// The largest tile: its rows, and its vectors of sums.
+struct TileLimits {
+  size_t rows;
+  size_t sums;
+
+  /// The most panels that a tile of so many rows takes. Four streams already saturate memory.
+  constexpr size_t panels(size_t tile_rows) const {
+    const size_t fit = sums / (tile_rows * kPanelVectors);
+    return fit < 4 ? fit : 4;
+  }
+};
+inline constexpr TileLimits kPlainTile{kTileRows, kTileSums};
+inline constexpr TileLimits kPairedTile{8, 16};
+
+/// With 16 registers, a paired tile is too small to gain.
+inline constexpr bool kCanPair = HWY_TARGET == HWY_AVX3;
+
+HWY_INLINE bool is_paired(const Product& product, size_t panel) {
+  return kCanPair && product.balances != nullptr && product.balances[panel].dense;
 }
 
 // Each kind of panel is read in lines of kPanel outputs by kDepth inputs.
@@ -22,10 +37,14 @@ struct PlainLines {
   static HWY_INLINE Vec read(const std::byte* line, size_t vector, size_t /*input*/) {
     return load(reinterpret_cast<const T*>(line) + vector * kLanes);
   }
+  static HWY_INLINE void write_two(const Vec (&inputs)[2], std::byte* line) {
+    store(inputs[0], reinterpret_cast<T*>(line));
+    store(inputs[1], reinterpret_cast<T*>(line) + kPanel);
+  }
 };
 
 /// Two inputs share each 32-bit lane, so that either widens in one instruction.
-struct PairedLines {
+struct Bf16Lines {
   static constexpr size_t kDepth = 2;
   static constexpr size_t kBytes = kPanel * 4;
   static HWY_INLINE Vec read(const std::byte* line, size_t vector, size_t input) {
@@ -33,7 +52,22 @@ struct PairedLines {
     return hn::BitCast(kFloats, input == 0 ? hn::ShiftLeft<16>(pairs)
                                            : hn::And(pairs, hn::Set(kWords, 0xFFFF0000)));
   }
+  /// The values must be exact in bf16.
+  static HWY_INLINE void write_two(const Vec (&inputs)[2], std::byte* line) {
+    const auto pairs =
+        hn::Or(hn::ShiftRight<16>(hn::BitCast(kWords, inputs[0])), hn::BitCast(kWords, inputs[1]));
+    hn::StoreU(pairs, kWords, reinterpret_cast<uint32_t*>(line));
+  }
 };
+
+template <class Body>
+HWY_INLINE void with_lines(Format format, const Body& body) {
+  switch (format) {
+    case Format::f32: return body(PlainLines<float>{});
+    case Format::f16: return body(PlainLines<F16>{});
+    default: return body(Bf16Lines{});
+  }
+}
 
 /// Each word, here and in `a`, is a pair of int16, and counts as one input. A row of `a` has its
 /// scale at kRun. The sums must fit in int32.
@@ -53,13 +87,42 @@ struct Tile {
   /// With each line read, the tile prefetches here in each panel, and moves on by the step.
   const std::byte* ahead = nullptr;
   size_t ahead_step = 0;
+  size_t ahead_panel_bytes = panel_bytes;
   /// Of IntegerLines, if not null: the first panel's line of scales, one for each output.
   const std::byte* scales = nullptr;
 };
 
-/// With SkipZeros a zero in `a` contributes nothing, even against NaN. That is slow, and has
-/// otherwise the same bits.
-template <size_t Rows, size_t Panels, class Lines, bool SkipZeros = false>
+enum class Sums : uint8_t {
+  plain,
+  /// A zero in `a` contributes nothing, even against NaN. That is slow, and has the plain bits.
+  skipping_zeros,
+  /// See pairing.h. The excess is left in the sums.
+  paired,
+};
+
+template <size_t Rows, size_t Vectors, class Lines>
+HWY_INLINE void add_pairing_group(const float* a, const std::byte* line, size_t panel_bytes,
+                                  Vec (&sums)[Rows][Vectors]) {
+  FUSELET_UNROLL
+  for (size_t k = 0; k < 2; ++k) {
+    FUSELET_UNROLL
+    for (size_t i = 0; i < Rows * Vectors; ++i) {
+      // The operands of the shorter side stay in registers.
+      const size_t r = Rows < Vectors ? i % Rows : i / Vectors;
+      const size_t v = Rows < Vectors ? i / Rows : i % Vectors;
+      const auto x = [&](size_t at) FUSELET_LAMBDA { return splat(a[r * kRunStride + at]); };
+      const auto w = [&](size_t at) FUSELET_LAMBDA {
+        const size_t offset = at / Lines::kDepth * Lines::kBytes + v / kPanelVectors * panel_bytes;
+        return Lines::read(line + offset, v % kPanelVectors, at % Lines::kDepth);
+      };
+      sums[r][v] = k == 0 ? hn::MulAdd(x(0) + w(1), w(0) + x(1), sums[r][v])
+                          : hn::MulAdd(x(2) - w(3), w(2) - x(3), sums[r][v]);
+      sums[r][v] = hn::MulAdd(x(4 + k), w(4 + k), sums[r][v]);
+    }
+  }
+}
+
+template <size_t Rows, size_t Panels, class Lines, Sums Kind = Sums::plain>
 HWY_NOINLINE void multiply_tile(const Tile& tile) {
   constexpr size_t kVectors = Panels * kPanelVectors;
   constexpr bool kIntegers = std::is_same_v<Lines, IntegerLines>;
@@ -71,10 +134,23 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
   const size_t panel_bytes = tile.panel_bytes;
   const std::byte* line = tile.panels;
   const std::byte* ahead = tile.ahead;
-  for (const float *a = tile.a, *end = a + tile.depth; a < end; a += Lines::kDepth) {
+  const auto prefetch_line = [&]() FUSELET_LAMBDA {
     FUSELET_UNROLL
-    for (size_t p = 0; p < Panels; ++p) __builtin_prefetch(ahead + p * panel_bytes);
+    for (size_t p = 0; p < Panels; ++p) __builtin_prefetch(ahead + p * tile.ahead_panel_bytes);
     ahead += tile.ahead_step;
+  };
+  const float* a = tile.a;
+  const float* const end = a + tile.depth;
+  if constexpr (Kind == Sums::paired) {
+    for (; a + kPairingGroup <= end; a += kPairingGroup) {
+      FUSELET_UNROLL
+      for (size_t k = 0; k < kPairingGroup; k += Lines::kDepth) prefetch_line();
+      add_pairing_group<Rows, kVectors, Lines>(a, line, panel_bytes, sums);
+      line += kPairingGroup / Lines::kDepth * Lines::kBytes;
+    }
+  }
+  for (; a < end; a += Lines::kDepth) {
+    prefetch_line();
     FUSELET_UNROLL
     for (size_t input = 0; input < Lines::kDepth; ++input) {
       Vec weights[kVectors];
@@ -85,7 +161,7 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
       FUSELET_UNROLL
       for (size_t r = 0; r < Rows; ++r) {
         const float* value = a + r * kRunStride + input;
-        if (SkipZeros && *value == 0) continue;
+        if (Kind == Sums::skipping_zeros && *value == 0) continue;
         FUSELET_UNROLL
         for (size_t v = 0; v < kVectors; ++v) {
           if constexpr (kIntegers) {
@@ -121,26 +197,19 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
   }
 }
 
-/// Calls `body.operator()<Rows, Panels>()` for a shape that is known only at run time.
-template <size_t Rows, size_t Panels, class Body>
-HWY_INLINE void with_tile_shape(size_t rows, size_t panels, const Body& body) {
+/// For a shape that is known only at run time, and within the limits.
+template <class Lines, Sums Kind = Sums::plain, TileLimits Limits = kPlainTile,
+          size_t Rows = Limits.rows, size_t Panels = Limits.panels(Rows)>
+HWY_INLINE void multiply_shape(const Tile& tile, size_t rows, size_t panels) {
   if constexpr (Rows > 1) {
-    if (rows < Rows) return with_tile_shape<Rows - 1, tile_panels(Rows - 1)>(rows, panels, body);
+    if (rows < Rows) return multiply_shape<Lines, Kind, Limits, Rows - 1>(tile, rows, panels);
   }
   if constexpr (Panels > 1) {
     if (panels < Panels) {
-      return with_tile_shape<Rows, Panels - 1>(Rows, panels, body);
+      return multiply_shape<Lines, Kind, Limits, Rows, Panels - 1>(tile, Rows, panels);
     }
   }
-  body.template operator()<Rows, Panels>();
-}
-
-/// `rows` is at most kTileRows, and `panels` at most tile_panels(rows).
-template <class Lines>
-void multiply_tile(const Tile& tile, size_t rows, size_t panels) {
-  with_tile_shape<kTileRows, tile_panels(kTileRows)>(
-      rows, panels,
-      [&]<size_t Rows, size_t Panels>() { multiply_tile<Rows, Panels, Lines>(tile); });
+  multiply_tile<Rows, Panels, Lines, Kind>(tile);
 }
 
 /// The epilogue's operands are often in another core's cache, and arrive while a tile is summed.

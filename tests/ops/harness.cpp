@@ -88,6 +88,18 @@ Array filled(const Dims& shape, float value) {
   return array_of(shape, std::vector(shape.count(), value));
 }
 
+void run_linear(const Context& context, const ConstMatrix& x, const Linear& spec) {
+  linear(context, x, spec, Scratch(linear_workspace(context, x.rows, spec)));
+}
+
+Array product(const Context& context, const ConstMatrix& x, const PackedWeight& weight,
+              const std::optional<Norm>& norm) {
+  Array y({x.rows, weight.outputs()});
+  const Segment segment{{&weight}, y};
+  run_linear(context, x, {norm, {&segment, 1}});
+  return y;
+}
+
 void for_each_context(const std::function<void(const Context&)>& check) {
   for_each_isa([&](const std::string& isa) { check(Context({.threads = 1, .isa = isa})); });
 }

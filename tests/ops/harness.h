@@ -70,6 +70,10 @@ inline Array row_of(const std::vector<float>& values) {
 }
 Array filled(const Dims& shape, float value);
 
+void run_linear(const Context& context, const ConstMatrix& x, const Linear& spec);
+Array product(const Context& context, const ConstMatrix& x, const PackedWeight& weight,
+              const std::optional<Norm>& norm = {});
+
 /// Calls `check` with a context of one thread for each instruction set.
 void for_each_context(const std::function<void(const Context&)>& check);
 

@@ -3,18 +3,6 @@
 namespace fuselet::test {
 namespace {
 
-void run_linear(const Context& context, const ConstMatrix& x, const Linear& spec) {
-  linear(context, x, spec, Scratch(linear_workspace(context, x.rows, spec)));
-}
-
-Array product(const Context& context, const ConstMatrix& x, const PackedWeight& weight,
-              const std::optional<Norm>& norm = {}) {
-  Array y({x.rows, weight.outputs()});
-  const Segment segment{{&weight}, y};
-  run_linear(context, x, {norm, {&segment, 1}});
-  return y;
-}
-
 void expect_product(size_t rows, size_t inputs, size_t outputs, DType dtype) {
   SCOPED_TRACE(
       fmt::format("[{}, {}] by {} [{}, {}]", rows, inputs, name_of(dtype), outputs, inputs));

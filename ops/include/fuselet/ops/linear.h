@@ -11,6 +11,8 @@
 
 namespace fuselet::ops {
 
+struct PanelBalance;
+
 struct PackOptions {
   /// The source is [in, out] rather than [out, in].
   bool transposed = false;
@@ -20,6 +22,8 @@ struct PackOptions {
   /// Optional, for rounding: how large each input tends to be, such as the gains of the norm before
   /// it. The weights of large inputs are then kept more exactly.
   std::span<const float> input_sizes;
+  /// Prepares float weights for products that trade a third of their multiplications for additions.
+  bool paired = this_cpu().pairs_products;
   /// Where the memory comes from; null allocates it alone.
   Pool* pool = nullptr;
   /// Told of each large part of the source that is no longer needed, so that it can be released.
@@ -44,6 +48,8 @@ class PackedWeight {
   /// A panel holds 16 outputs.
   size_t panel_bytes() const { return panel_bytes_; }
   const std::byte* panel(size_t index) const { return panels_.data() + index * panel_bytes_; }
+  /// Null unless the weight was packed for paired products.
+  const PanelBalance* balance(size_t panel) const;
 
  private:
   /// Allocates the panels, and calls `pack(first output, count, panel, worker)` for each. Unless it
@@ -56,6 +62,7 @@ class PackedWeight {
   Format format_;
   size_t panel_bytes_ = 0;
   Buffer panels_;
+  Buffer balances_;
 };
 
 /// Writes row `ids[i]` of the [out, in] weight to row i of `y`: an embedding look-up.
