@@ -31,11 +31,18 @@ size_t Context::workers_for(double nanoseconds) const {
   return worth >= 1 ? size_t(std::min(worth, double(threads_))) : 1;
 }
 
-void Context::run(Job job) const {
-  job.workers = std::max<size_t>(1, std::min({job.workers, job.tasks, threads_}));
-  job.observer = observer_;
-  job.cancelled = cancelled_;
-  team_->run(job);
+void Context::run(size_t tasks, size_t workers, const void* closure, Call call,
+                  std::span<const std::byte> upcoming) const {
+  workers = std::max<size_t>(1, std::min({workers, tasks, threads_}));
+  require(tasks <= INT32_MAX, "{} tasks are too many for one loop", tasks);
+  team_->run({.tasks = uint32_t(tasks),
+              .workers = uint32_t(workers),
+              .closure = closure,
+              .call = call,
+              .observer = observer_,
+              .cancelled = cancelled_,
+              .upcoming = upcoming.data(),
+              .upcoming_share = upcoming.size() / workers});
   require(cancelled_ == nullptr || !*cancelled_, "cancelled");
 }
 

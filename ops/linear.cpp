@@ -68,8 +68,7 @@ struct Packing {
 struct Columns {
   size_t unit;
   size_t units;
-  size_t first_tile;
-  size_t tiles;
+  size_t lane_tiles;
 };
 
 struct alignas(kAlignment) Scratch {
@@ -211,20 +210,27 @@ class Call {
     blocks_ = ceil_div(x.rows, layout.block_rows);
     if (blocks_ > workers_) blocks_ = round_up(blocks_, workers_);
     blocks_ = std::min(blocks_, x.rows);
+    lanes_ = blocks_ == 1 ? workers_ : 1;
     for (size_t i = 0; i < linear.segments.size(); ++i) {
       const size_t unit = column_unit(linear.segments[i]);
       const size_t units = ceil_div(linear.segments[i].y.width, unit);
       size_t tiles = ceil_div(units, units_per_tile(context, unit) * layout.widening);
       if (blocks_ < workers_) tiles = std::min(units, round_up(tiles, workers_));
-      layout.columns[i] = {unit, units, tiles_, tiles};
+      layout.columns[i] = {unit, units, tiles};
       tiles_ += tiles;
+      lanes_ = std::gcd(lanes_, tiles);
     }
+    for (size_t i = 0; i < linear.segments.size(); ++i) layout.columns[i].lane_tiles /= lanes_;
   }
 
   void run() const {
-    context_.for_each(blocks_ * tiles_, workers_, [&](size_t task, size_t worker) {
+    const auto run_task = [&](size_t task, size_t worker) {
       run_tile(task / tiles_, task % tiles_, layout_.scratch[worker]);
-    });
+    };
+    const PackedWeight* upcoming = blocks_ == 1 ? linear_.upcoming : nullptr;
+    context_.for_each(blocks_ * tiles_, workers_, run_task,
+                      upcoming != nullptr ? std::span(upcoming->panel(0), upcoming->bytes())
+                                          : std::span<const std::byte>());
   }
 
  private:
@@ -242,10 +248,13 @@ class Call {
   };
 
   Place place_of(size_t tile) const {
+    const size_t lane = tile / (tiles_ / lanes_);
+    size_t index = tile % (tiles_ / lanes_);
     size_t i = 0;
-    while (tile >= layout_.columns[i].first_tile + layout_.columns[i].tiles) ++i;
+    while (index >= layout_.columns[i].lane_tiles) index -= layout_.columns[i++].lane_tiles;
     const Columns& columns = layout_.columns[i];
-    const Share units(columns.units, columns.tiles, tile - columns.first_tile);
+    const Share units(columns.units, columns.lane_tiles * lanes_,
+                      lane * columns.lane_tiles + index);
     const Segment& segment = linear_.segments[i];
     const size_t column = units.first * columns.unit;
     return {&segment, column, std::min(units.count * columns.unit, segment.y.width - column)};
@@ -316,6 +325,9 @@ class Call {
   size_t workers_;
   size_t blocks_;
   size_t tiles_ = 0;
+  /// Tiles are numbered lane by lane, and each lane has an equal part of every segment. With a lane
+  /// for each worker, their loads are even, and each begins in the first segment.
+  size_t lanes_;
 };
 
 }  // namespace

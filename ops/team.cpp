@@ -50,6 +50,32 @@ void relax(size_t round) {
 #endif
 }
 
+/// Memory would otherwise stand idle between the products of a decode step. The bytes need not be
+/// valid any more, since a prefetch never faults.
+class Prefetcher {
+ public:
+  void aim(const std::byte* upcoming, size_t share, size_t worker) {
+    if (upcoming == nullptr) return;
+    next_ = upcoming + worker * share;
+    left_ = std::min(share, kMostBytes) / kStepBytes;
+  }
+
+  /// Returns whether there was anything left to do.
+  bool step() {
+    if (left_ == 0) return false;
+    for (size_t i = 0; i < kStepBytes; i += 64) __builtin_prefetch(next_ + i, 0, 2);
+    next_ += kStepBytes;
+    --left_;
+    return true;
+  }
+
+ private:
+  static constexpr size_t kMostBytes = size_t{384} << 10;
+  static constexpr size_t kStepBytes = 1024;
+  const std::byte* next_ = nullptr;
+  size_t left_ = 0;
+};
+
 /// Linux may wake a thread on its waker's CPU while others idle, above all in a virtual machine,
 /// and then takes tens of milliseconds to part the two.
 void move_off(int cpu) {
@@ -98,11 +124,15 @@ void Context::Team::run(const Job& job) {
     });
   }
   work(job, 0);
+  Prefetcher prefetcher;
+  prefetcher.aim(job.upcoming, job.upcoming_share, 0);
   for (size_t worker = 1; worker < workers; ++worker) {
     std::atomic<State>& state = seats_[worker].state;
     State offered = State::offered;
     if (state == State::offered) state.compare_exchange_strong(offered, State::idle);
-    for (size_t round = 0; state == State::working; ++round) relax(round);
+    for (size_t round = 0; state == State::working;) {
+      if (!prefetcher.step()) relax(round++);
+    }
   }
 }
 
@@ -112,7 +142,7 @@ void Context::Team::work(const Job& job, size_t worker) {
   for (size_t turn = 0; turn < job.workers; ++turn) {
     const size_t owner = (worker + turn) % job.workers;
     const Share share(job.tasks, job.workers, owner);
-    std::atomic<size_t>& taken = seats_[owner].taken;
+    std::atomic<uint32_t>& taken = seats_[owner].taken;
     while (taken.load(std::memory_order_relaxed) < share.count) {
       const size_t index = taken.fetch_add(1, std::memory_order_relaxed);
       if (index >= share.count || (job.cancelled != nullptr && *job.cancelled)) break;
@@ -126,10 +156,12 @@ void Context::Team::help(size_t worker) {
   Seat& seat = seats_[worker];
   const Clock::time_point arrival = Clock::now();
   Clock::time_point last_job = arrival;
-  for (size_t round = 0;; relax(round++)) {
+  Prefetcher prefetcher;
+  for (size_t round = 0;; prefetcher.step() ? void() : relax(round++)) {
     State state = seat.state;
     if (state == State::offered && seat.state.compare_exchange_strong(state, State::working)) {
       work(seat.job, worker);
+      prefetcher.aim(seat.job.upcoming, seat.job.upcoming_share, worker);
       last_job = Clock::now();
       const bool leaves = last_job > arrival + kLongestStay;
       seat.state.store(leaves ? State::absent : State::idle, std::memory_order_release);

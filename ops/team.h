@@ -12,6 +12,17 @@ namespace fuselet::ops {
 /// waits for a helper that has not begun: it does that work itself.
 class Context::Team {
  public:
+  struct Job {
+    uint32_t tasks;
+    uint32_t workers;
+    const void* closure;
+    Call call;
+    WorkObserver* observer;
+    const std::atomic<bool>* cancelled;
+    const std::byte* upcoming;
+    size_t upcoming_share;
+  };
+
   explicit Team(size_t threads);
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
@@ -27,9 +38,10 @@ class Context::Team {
   struct alignas(128) Seat {
     Job job{};
     /// How many of this worker's own tasks have been taken.
-    std::atomic<size_t> taken{0};
+    std::atomic<uint32_t> taken{0};
     std::atomic<State> state{State::absent};
   };
+  static_assert(offsetof(Seat, state) < 64);
   struct Scheduler {
     tbb::task_arena arena;
     tbb::task_group helpers;

@@ -151,6 +151,7 @@ void Executor::run_nodes(size_t first, size_t end, const Batch& batch, Observer*
                       .outputs = std::span(operands_).last(node.outputs.size()),
                       .workspace = {arena_.data() + workspace.offset, workspace.bytes},
                       .cache_slot = program_.cache_slots[i],
+                      .upcoming = program_.upcoming[i],
                       .descriptors = &descriptors_,
                       .sequences = sequences_};
     if (observer != nullptr) observer->before(i);

@@ -19,6 +19,8 @@ struct Frame {
   std::span<const ops::Matrix> outputs;
   ops::Workspace workspace;
   size_t cache_slot;
+  /// The first weight of a later node, or null.
+  const ops::PackedWeight* upcoming;
   /// For small descriptions of the call. It recycles its memory, so a warm run allocates nothing.
   std::pmr::memory_resource* descriptors;
   /// Room to describe each sequence of the batch. `descriptors` recycles only blocks of like size.
@@ -35,6 +37,8 @@ struct Kernel {
   std::function<size_t(const ops::Context&, const Extent&)> workspace;
   size_t weight_bytes = 0;
   Precision precision = Precision::float32;
+  /// The matrix that it streams first, if any.
+  const ops::PackedWeight* first_weight = nullptr;
 };
 
 enum class OpClass : uint8_t { product, attention, norm, elementwise };

@@ -49,6 +49,10 @@ Program::Program(Graph source, const Graph& unfused, WeightStore& weights)
     for (const ValueId value : node.outputs) born[value] = last_use[value] = i;
   }
   for (const Port& output : graph.outputs) last_use[output.value] = graph.nodes.size();
+  upcoming.resize(kernels.size());
+  for (size_t i = kernels.size(); i-- > 1;) {
+    upcoming[i - 1] = kernels[i].first_weight != nullptr ? kernels[i].first_weight : upcoming[i];
+  }
 
   const auto carry = [&](ValueId value) {
     const Shape& shape = graph.shape(value);

@@ -15,6 +15,8 @@ struct Program {
   std::vector<Kernel> kernels;
   std::shared_ptr<const void> weight_memory;
 
+  /// For each node, the first weight of the next node that has one.
+  std::vector<const ops::PackedWeight*> upcoming;
   /// For each node, its slot among a sequence's caches.
   std::vector<size_t> cache_slots;
   size_t cache_count = 0;

@@ -38,7 +38,11 @@ class PreparedLinear {
   }
 
   size_t weight_bytes() const { return weight_bytes_; }
-  bool is_quantized() const { return ops::is_quantized(segments_[0].first.weight->format()); }
+  bool is_quantized() const { return ops::is_quantized(first_weight()->format()); }
+  const ops::PackedWeight* first_weight() const {
+    const auto& [projection, gate] = segments_[0];
+    return gate.weight != nullptr ? gate.weight : projection.weight;
+  }
 
   size_t workspace(const ops::Context& context, const Extent& extent) const {
     const auto segments = bind(steps_.unbound(), std::pmr::get_default_resource());
@@ -51,7 +55,7 @@ class PreparedLinear {
     const auto steps = steps_.bind(frame, workspace);
     auto segments = bind(steps, frame.descriptors);
     for (size_t i = 0; i < segments.size(); ++i) segments[i].y = frame.outputs[i];
-    ops::Linear linear{.segments = segments};
+    ops::Linear linear{.segments = segments, .upcoming = frame.upcoming};
     if (has_norm_) linear.norm = std::get<ops::Norm>(steps[0]);
     if (writes_norm_) linear.normalized = frame.outputs.back();
     ops::linear(frame.context, frame.inputs[0], linear, workspace);
@@ -152,7 +156,7 @@ Kernel LinearOp::prepare(WeightStore& weights) const {
   const auto linear = std::make_shared<const PreparedLinear>(*this, weights);
   return {std::bind_front(&PreparedLinear::run, linear),
           std::bind_front(&PreparedLinear::workspace, linear), linear->weight_bytes(),
-          linear->is_quantized() ? Precision::int8 : Precision::float32};
+          linear->is_quantized() ? Precision::int8 : Precision::float32, linear->first_weight()};
 }
 
 void LinearOp::evaluate(Evaluation& call) const {

@@ -22,7 +22,9 @@ class Pairing : public ::testing::Test {
     if (context_.isa() != "avx512") GTEST_SKIP() << "only AVX-512 pairs";
   }
 
-  PackedWeight pack(const ConstMatrix& weight) const { return {context_, weight, {.paired = true}}; }
+  PackedWeight pack(const ConstMatrix& weight) const {
+    return {context_, weight, {.paired = true}};
+  }
 
   /// Row by row, so that a large row does not excuse a small one.
   void expect_reference(const ConstMatrix& x, const ConstMatrix& weight, size_t panels) const {
@@ -69,7 +71,9 @@ TEST_F(Pairing, KeepsSmallOutputsBesideLargeOnes) {
   const Array x = random_array({9, 300}, 1);
   const Array weight = random_array({16, 300}, 2);
   Array scaled = weight;
-  const auto factor = [](size_t output) { return output == 3 ? 0 : std::ldexp(1.0F, -2 * int(output)); };
+  const auto factor = [](size_t output) {
+    return output == 3 ? 0 : std::ldexp(1.0F, -2 * int(output));
+  };
   for (size_t i = 0; i < scaled.values.size(); ++i) scaled.values[i] *= factor(i / 300);
   const PackedWeight packed = pack(scaled);
   EXPECT_EQ(dense_panels(packed), 1);

@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -83,25 +85,23 @@ class Context {
 
   /// Calls `body(task, worker)` for each task, with denormals flushed to zero. No two calls with
   /// the same `worker`, which is below `workers`, overlap. `body` must not throw.
+  ///
+  /// If the next loop will read `upcoming`, a worker that has to wait prefetches its share of that.
   template <class Body>
-  void for_each(size_t tasks, size_t workers, const Body& body) const {
-    run({tasks, workers, &body, [](const void* closure, size_t task, size_t worker) {
-           (*static_cast<const Body*>(closure))(task, worker);
-         }});
+  void for_each(size_t tasks, size_t workers, const Body& body,
+                std::span<const std::byte> upcoming = {}) const {
+    const Call call = [](const void* closure, size_t task, size_t worker) {
+      (*static_cast<const Body*>(closure))(task, worker);
+    };
+    run(tasks, workers, &body, call, upcoming);
   }
 
  private:
-  struct Job {
-    size_t tasks;
-    size_t workers;
-    const void* closure;
-    void (*call)(const void* closure, size_t task, size_t worker);
-    WorkObserver* observer = nullptr;
-    const std::atomic<bool>* cancelled = nullptr;
-  };
+  using Call = void (*)(const void* closure, size_t task, size_t worker);
   class Team;
 
-  void run(Job job) const;
+  void run(size_t tasks, size_t workers, const void* closure, Call call,
+           std::span<const std::byte> upcoming) const;
 
   size_t threads_;
   Tuning tuning_;

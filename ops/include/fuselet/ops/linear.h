@@ -103,6 +103,8 @@ struct Linear {
   std::span<const Segment> segments;
   /// If it has data, the normalised input is written here too.
   Matrix normalized;
+  /// Optional: what the next linear reads first. Threads prefetch it while they wait.
+  const PackedWeight* upcoming = nullptr;
 };
 
 /// Enough for up to `rows` rows. Of `linear`, only the weights and the kinds of step are read.
