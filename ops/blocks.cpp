@@ -1,4 +1,5 @@
-// Quantised panels, from GGUF's blocks or from floats. Codes move four at a time, as words.
+// Quantised panels, from GGUF's blocks or from floats. Codes move a line at a time, in loops
+// that the compiler vectorises.
 #include "ops/blocks.h"
 
 #include <cstring>
@@ -17,9 +18,14 @@ T read(const uint8_t* from, size_t index = 0) {
   return value;
 }
 
-/// `count` bits, from bit `first` on, of each byte of word `index`.
-uint32_t bits_of(const uint8_t* words, size_t index, size_t first, size_t count) {
-  return read<uint32_t>(words, index) >> first & kEachByte * ((1U << count) - 1);
+using Line = uint32_t[kPanel];
+
+/// Adds `count` bits of each byte of `from`, from bit `first` on, to `to` at bit `place`.
+void move_bits(const Line& from, size_t first, size_t count, Line& to, size_t place) {
+#pragma GCC unroll 4
+  for (size_t lane = 0; lane < kPanel; ++lane) {
+    to[lane] |= (from[lane] >> first & kEachByte * ((1U << count) - 1)) << place;
+  }
 }
 
 /// The size of GGUF's unit, which for the K types is kNestedBlocks of our blocks.
@@ -29,55 +35,52 @@ constexpr size_t stored_bytes(Format format) {
   return layout.bits * 32 + (layout.halves ? 18 : 16);
 }
 
-/// Q4_0 to Q8_0: a scale, perhaps an offset, perhaps the fifth bits, and the codes.
-template <Format Type>
-void read_plain(const uint8_t* from, size_t lane, LooseBlock& to) {
-  constexpr BlockLayout kLayout = layout_of(Type);
-  for (size_t i = 0; i < kLayout.factors(); ++i) to.factors[i][lane] = read<uint16_t>(from, i);
-  from += 2 * kLayout.factors();
-#pragma GCC unroll 8
-  for (size_t j = 0; j < kBlockLines; ++j) {
-    uint32_t& codes = to.lines[j][lane];
-    if constexpr (kLayout.bits == 8) {
-      codes = read<uint32_t>(from, j) ^ kEachByte * 0x80;
-    } else if constexpr (kLayout.bits == 4) {
-      codes = bits_of(from, j % 4, j / 4 * 4, 4);
+/// Q4_0 to Q8_0 hold a scale, perhaps an offset, perhaps the fifth bits, and the low bits. Q4_K and
+/// Q5_K hold two factors, 12 bytes of 6-bit scales and minima, perhaps the fifth bits, and the low
+/// bits. Q6_K holds the low bits, the high bits, 16 scales and their factor.
+constexpr size_t first_code_byte(const BlockLayout& layout) {
+  return layout.scales != Scales::nested ? 2 * layout.factors() : layout.offsets ? 16 : 0;
+}
+
+/// Of block `i` of one output's unit.
+template <BlockLayout Layout>
+void read_factors(const uint8_t* unit, size_t i, size_t lane, LooseBlock& to) {
+  for (size_t f = 0; f < Layout.factors(); ++f) {
+    if constexpr (Layout.scales != Scales::nested) {
+      to.factors[f][lane] = read<uint16_t>(unit, f);
+    } else if constexpr (Layout.offsets) {
+      const uint8_t* six = unit + 4;
+      const uint8_t first = six[4 * f + i % 4];
+      to.factors[f][lane] = i < 4 ? first & 63 : (six[i + 4] >> 4 * f & 15) | (first >> 6) << 4;
+      // The minimum is subtracted.
+      if (i == 0) to.header[f][lane] = read<uint16_t>(unit, f) ^ f << 15;
     } else {
-      const uint32_t spread = (read<uint32_t>(from) >> 4 * j & 15) * 0x204081 & kEachByte;
-      codes = bits_of(from + 4, j % 4, j / 4 * 4, 4) | spread << 4;
+      to.factors[f][lane] = unit[192 + 2 * i + f];
+      if (i == 0) to.header[0][lane] = read<uint16_t>(unit + 208);
     }
   }
 }
 
-/// Block `i` of Q4_K or Q5_K: two factors, 12 bytes of 6-bit scales and minima, and the codes.
-template <Format Type>
-void read_with_minima(const uint8_t* from, size_t i, size_t lane, LooseBlock& to) {
-  constexpr bool kFifthBits = Type == Format::q5_k;
-  to.header[0][lane] = read<uint16_t>(from);
-  to.header[1][lane] = read<uint16_t>(from, 1) ^ 0x8000;  // the minimum is subtracted
-  const uint8_t* six = from + 4;
-  for (size_t f = 0; f < 2; ++f) {
-    const uint8_t first = six[4 * f + i % 4];
-    to.factors[f][lane] = i < 4 ? first & 63 : (six[i + 4] >> 4 * f & 15) | (first >> 6) << 4;
+/// Line `j` of block `i`, from the words of a unit's codes.
+template <BlockLayout Layout>
+void read_line(const Line* words, size_t i, size_t j, Line& to) {
+  constexpr bool kFifthBits = Layout.bits == 5;
+  Line line = {};
+  if constexpr (Layout.bits == 8) {
+    for (size_t lane = 0; lane < kPanel; ++lane) line[lane] = words[j][lane] ^ kEachByte * 0x80;
+  } else if constexpr (Layout.scales != Scales::nested) {
+    move_bits(words[kFifthBits + j % 4], j / 4 * 4, 4, line, 0);
+    for (size_t lane = 0; kFifthBits && lane < kPanel; ++lane) {
+      line[lane] |= ((words[0][lane] >> 4 * j & 15) * 0x204081 & kEachByte) << 4;
+    }
+  } else if constexpr (Layout.offsets) {
+    move_bits(words[(kFifthBits + i / 2) * 8 + j], i % 2 * 4, 4, line, 0);
+    if (kFifthBits) move_bits(words[j], i, 1, line, 4);
+  } else {
+    move_bits(words[i / 4 * 16 + i % 2 * 8 + j], i % 4 / 2 * 4, 4, line, 0);
+    move_bits(words[32 + i / 4 * 8 + j], i % 4 * 2, 2, line, 4);
   }
-  const uint8_t* low = from + (kFifthBits ? 48 : 16) + i / 2 * 32;
-#pragma GCC unroll 8
-  for (size_t j = 0; j < kBlockLines; ++j) {
-    to.lines[j][lane] =
-        bits_of(low, j, i % 2 * 4, 4) | (kFifthBits ? bits_of(from + 16, j, i, 1) << 4 : 0);
-  }
-}
-
-/// Block `i` of Q6_K: 128 bytes of low bits, 64 of high bits, 16 scales and their factor.
-void read_q6_k(const uint8_t* from, size_t i, size_t lane, LooseBlock& to) {
-  to.header[0][lane] = read<uint16_t>(from + 208);
-  for (size_t half = 0; half < 2; ++half) to.factors[half][lane] = from[192 + 2 * i + half];
-  const uint8_t* low = from + i / 4 * 64 + i % 2 * 32;
-  const uint8_t* high = from + 128 + i / 4 * 32;
-#pragma GCC unroll 8
-  for (size_t j = 0; j < kBlockLines; ++j) {
-    to.lines[j][lane] = bits_of(low, j, i % 4 / 2 * 4, 4) | bits_of(high, j, i % 4 * 2, 2) << 4;
-  }
+  std::memcpy(to, line, sizeof line);
 }
 
 void write_block(const BlockLayout& layout, const LooseBlock& block, size_t index,
@@ -88,15 +91,14 @@ void write_block(const BlockLayout& layout, const LooseBlock& block, size_t inde
     to += sizeof values;
   };
   if (layout.bits == 8) append(block.lines);
-  for (size_t j = 0; layout.bits < 8 && j < layout.bits; ++j) {
-    uint32_t line[kPanel] = {};
-    const auto take = [&](size_t from, size_t first_bit, uint32_t mask, size_t to_bit) {
-      for (size_t lane = 0; lane < kPanel; ++lane) {
-        line[lane] |= (block.lines[from][lane] >> first_bit & kEachByte * mask) << to_bit;
-      }
-    };
-    for (size_t half = 0; j < 4 && half < 2; ++half) take(j + 4 * half, 0, 15, 4 * half);
-    for (size_t from = 0; j >= 4 && from < kBlockLines; ++from) take(from, j, 1, from);
+#pragma GCC unroll 8
+  for (size_t j = 0; j < layout.bits % 8; ++j) {
+    Line line = {};
+#pragma GCC unroll 8
+    for (size_t from = 0; from < kBlockLines; ++from) {
+      if (j >= 4) move_bits(block.lines[from], j, 1, line, from);
+      if (j == from % 4) move_bits(block.lines[from], 0, 4, line, from / 4 * 4);
+    }
     append(line);
   }
   for (size_t f = 0; f < layout.factors(); ++f) {
@@ -119,18 +121,30 @@ template <Format Type>
   constexpr size_t kBlocks = kLayout.scales == Scales::nested ? kNestedBlocks : 1;
   const size_t row_bytes = rows.row_bytes();
   LooseBlock block{};
-  for (size_t i = 0; i < rows.width / kBlock; ++i) {
-    const auto* from = static_cast<const uint8_t*>(rows.data) + i / kBlocks * stored_bytes(Type);
-    for (size_t lane = 0; lane < rows.rows; ++lane, from += row_bytes) {
-      if constexpr (kBlocks == 1) {
-        read_plain<Type>(from, lane, block);
-      } else if constexpr (kLayout.offsets) {
-        read_with_minima<Type>(from, i % kBlocks, lane, block);
-      } else {
-        read_q6_k(from, i % kBlocks, lane, block);
+  constexpr size_t kWords = kBlocks * kLayout.bits;
+  Line words[kWords] = {};
+  for (size_t first = 0; first < rows.width / kBlock; first += kBlocks) {
+    const size_t offset = first / kBlocks * stored_bytes(Type);
+    const auto* unit = static_cast<const uint8_t*>(rows.data) + offset;
+    // The next panel's rows, in the order of their addresses.
+    for (size_t at = 0; at < kPanel * stored_bytes(Type); at += 64) {
+      __builtin_prefetch(unit - offset + kPanel * (row_bytes + offset) + at);
+    }
+    for (size_t lane = 0; lane < rows.rows; ++lane) {
+      const uint8_t* from = unit + lane * row_bytes;
+#pragma GCC unroll 8
+      for (size_t word = 0; word < kWords; ++word) {
+        words[word][lane] = read<uint32_t>(from + first_code_byte(kLayout), word);
       }
     }
-    write_block(kLayout, block, i, panel);
+    for (size_t i = 0; i < kBlocks; ++i) {
+      for (size_t lane = 0; lane < rows.rows; ++lane) {
+        read_factors<kLayout>(unit + lane * row_bytes, i, lane, block);
+      }
+#pragma GCC unroll 8
+      for (size_t j = 0; j < kBlockLines; ++j) read_line<kLayout>(words, i, j, block.lines[j]);
+      write_block(kLayout, block, first + i, panel);
+    }
   }
 }
 
