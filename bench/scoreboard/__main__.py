@@ -32,17 +32,19 @@ def select(venue: Venue, patterns: list[str]) -> list[tuple[str, Row]]:
 
 def compete(venue: Venue, rows: list[tuple[str, Row]], rounds: int) -> Report:
     machine = venue.fuselet.measure_machine()
-    results = []
-    for _, row in rows:
-        results.append(race(row, rounds))
-        print(summary(judge(row, results[-1], machine.limits)), file=sys.stderr)
-    # A limit read in a slow moment would lower the floors, so the better of two readings counts.
-    limits = machine.limits.best_with(venue.fuselet.measure_machine().limits)
-
     tables: dict[str, list[Verdict]] = {}
-    for (title, row), result in zip(rows, results, strict=True):
-        tables.setdefault(title, []).append(judge(row, result, limits))
-    return Report(replace(machine, limits=limits), venue.peer_versions(), rounds, tables)
+    for title, row in rows:
+        contestants = row.contestants()
+        # Bandwidth drifts on a shared machine, so a row's limit is read before and after its race.
+        # One read in a slow moment would lower the floor, so the better counts.
+        limits = venue.fuselet.measure_machine().limits if row.limit else machine.limits
+        results = race(contestants, rounds)
+        if row.limit:
+            limits = limits.best_with(venue.fuselet.measure_machine().limits)
+        machine = replace(machine, limits=machine.limits.best_with(limits))
+        tables.setdefault(title, []).append(judge(row, results, limits))
+        print(summary(tables[title][-1]), file=sys.stderr)
+    return Report(machine, venue.peer_versions(), rounds, tables)
 
 
 def main(options: Namespace) -> None:

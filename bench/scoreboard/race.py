@@ -1,9 +1,10 @@
 """Lets a row's contestants take turns."""
 
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scoreboard.row import Row
+from scoreboard.row import Contestant
 
 
 @dataclass(frozen=True)
@@ -16,9 +17,9 @@ class Result:
     rounds: list[float]
 
 
-def race(row: Row, rounds: int) -> list[Result]:
+def race(contestants: Sequence[Contestant], rounds: int) -> list[Result]:
     """Returns the results in the contestants' order."""
-    entries = [(contestant, list[float]()) for contestant in row.contestants()]
+    entries = [(contestant, list[float]()) for contestant in contestants]
     for number in range(rounds):
         first = number % len(entries)  # Rotated, so that drift within a round favours nobody.
         for contestant, values in entries[first:] + entries[:first]:

@@ -12,12 +12,13 @@ from scoreboard.decoder.case import Case
 from scoreboard.layer.case import Case as LayerCase
 from scoreboard.layer.data import TENSOR_NAMES
 from scoreboard.layer.on_onnxruntime import ATTENTIONS, add_layer
-from scoreboard.models.files import EMBEDDING, FINAL_NORM
+from scoreboard.models.files import EMBEDDING, FINAL_NORM, Llama
 from scoreboard.runtimes.onnx_runtime import Graph, Int8Graph, bind
 from scoreboard.worker import Settings
 
 
 def _stored(case: Case, name: str) -> Array:
+    assert isinstance(case.model, Llama)
     with safe_open(case.model.folder() / "model.safetensors", "numpy") as file:
         values: Array = file.get_tensor(name)
     return values

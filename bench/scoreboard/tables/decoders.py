@@ -2,8 +2,9 @@
 
 import json
 import sys
+import time
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from scoreboard.accuracy import ANY_ERROR, MODEL_TOLERANCE, Expected
@@ -63,6 +64,8 @@ PEER_MODULES = {
 
 PROMPT = "Once upon a time"
 MEMORY_ALLOWANCE = 1.15
+# Seconds since the last start. A virtual machine may hand memory that stays free back to its host.
+STARTS = {"first-token": 0, "first-token-after-a-pause": 5}
 
 
 def _peers(case: Case) -> list[Runtime]:
@@ -101,8 +104,7 @@ def _speed_rows(venue: Venue, table: str, floors: dict[Case, float]) -> Iterator
 
 
 def _startup_rows(venue: Venue, table: str, form: str) -> Iterator[Row]:
-    @cache  # One start serves both rows.
-    def start(name: str, _round: int) -> Any:
+    def start(name: str) -> Any:
         if name == LLAMA_CPP.name:
             venue.entered.add(LLAMA_CPP)
             arguments = [name, LLAMA_1B.gguf(form), venue.fuselet.threads]
@@ -111,23 +113,24 @@ def _startup_rows(venue: Venue, table: str, form: str) -> Iterator[Row]:
             arguments = venue.fuselet.command("generate", *LLAMA_1B.target(form), *options)
         return json.loads(output_of(sys.executable, "-m", "scoreboard.decoder.startup", *arguments))
 
+    def restart(name: str, key: str, pause: float, _round: int) -> float:
+        start(name)  # Brings the file into the page cache, and leaves its memory free.
+        time.sleep(pause)
+        return float(start(name)[key])
+
     # Of 16-bit weights llama.cpp holds the mapped file and no more, so there the budget is the bar.
     names = ["fuselet"] if form == "stored" else ["fuselet", LLAMA_CPP.name]
 
-    def reading(name: str, key: str) -> Contestant:
-        start(name, -1)  # Brings the file into the page cache.
-        return Contestant(name, lambda number: float(start(name, number)[key]))
-
-    def readings(key: str) -> list[Contestant]:
-        return [reading(name, key) for name in names]
+    def readings(key: str, pause: float = 0) -> list[Contestant]:
+        return [Contestant(name, partial(restart, name, key, pause)) for name in names]
 
     def memory() -> list[Contestant]:
         allowed = MEMORY_ALLOWANCE * LLAMA_1B.weight_bytes(form) / 2**20
         budget = Contestant(f"for the weights + {MEMORY_ALLOWANCE - 1:.0%}", lambda _: allowed)
         return [*readings("mib"), budget]
 
-    if form != "stored":
-        yield Row(f"{table}/L/{form}/first-token", MILLISECONDS, 1.0, partial(readings, "ms"))
+    for name, pause in STARTS.items() if form != "stored" else ():
+        yield Row(f"{table}/L/{form}/{name}", MILLISECONDS, 1.0, partial(readings, "ms", pause))
     yield Row(f"{table}/L/{form}/peak-memory", MEBIBYTES, 1.0, memory)
 
 
