@@ -25,7 +25,8 @@ class Session::State {
         context(context_options(model, options)),
         tensors(model.compiled().graph()),
         executor(model.compiled().program, context),
-        stepper(model.compiled().program, executor) {}
+        chunker(model.compiled().graph(), executor),
+        stepper(model.compiled().program, chunker) {}
 
   /// Runs `body` as the session's one caller.
   template <class Body>
@@ -51,7 +52,7 @@ class Session::State {
     }
   }
 
-  /// A `chunk` of 0 is one pass without the caches.
+  /// A `chunk` of 0 runs without the caches.
   void call(const Inputs& inputs, const Outputs& outputs, const CallOptions& options,
             size_t chunk) {
     exclusively([&] {
@@ -60,7 +61,8 @@ class Session::State {
       measure(inputs, options, chunk > 0);
       tensors.bind(context, outputs);
       if (chunk == 0) {
-        executor.run(tensors.batch(), tensors.inputs(), tensors.outputs(), options.observer);
+        chunker.run(tensors.batch(), tensors.inputs(), tensors.outputs(),
+                    runtime::uncached_chunk_rows(context), options.observer);
       } else {
         stepper.step(tensors.batch(), tensors.inputs(), tensors.outputs(), chunk, options.observer);
       }
@@ -71,6 +73,7 @@ class Session::State {
   ops::Context context;
   models::CallTensors tensors;
   runtime::Executor executor;
+  runtime::Chunker chunker;
   runtime::Stepper stepper;
 
  private:
@@ -142,8 +145,10 @@ size_t Session::memory_for(const Inputs& inputs, bool stepping) {
   return state_->exclusively([&] {
     state_->measure(inputs, {}, stepping);
     const runtime::Batch& batch = state_->tensors.batch();
-    size_t bytes =
-        stepping ? state_->stepper.cache_growth(batch) : state_->executor.plan_for(batch).bytes;
+    const size_t rows = runtime::uncached_chunk_rows(state_->context);
+    size_t bytes = stepping
+                       ? state_->stepper.cache_growth(batch)
+                       : state_->executor.plan_for(state_->chunker.extent_of(batch, rows)).bytes;
     for (size_t i = 0; i < model().compiled().graph().outputs.size(); ++i) {
       bytes = checked_size(bytes + state_->tensors.output_shape(i).count() * sizeof(float));
     }

@@ -20,12 +20,15 @@ runtime::ArenaPlan plan_of(const Model& model, const Workload& workload) {
   require(workload.tokens > 0 && workload.batch > 0 && workload.batch <= kMostSequences,
           "there must be at least one token, and from 1 to {} sequences", kMostSequences);
   const runtime::Program& program = model.compiled().program;
-  const size_t rows = steps(workload) ? runtime::kChunkRows : SIZE_MAX;
-  const size_t length = workload.decode ? 1 : std::min(workload.tokens, rows);
+  const ops::Context context(model.compiled().defaults);
+  const size_t rows = steps(workload) ? runtime::kChunkRows : runtime::uncached_chunk_rows(context);
+  const size_t length = workload.decode   ? 1
+                        : steps(workload) ? std::min(workload.tokens, rows)
+                                          : workload.tokens;
   ops::KvCache cache;  // a plan only asks whether there is one
   runtime::Batch batch;
   batch.reset(program.graph.axes.size());
-  for (size_t i = 0; i < workload.batch && i * length < rows; ++i) {
+  for (size_t i = 0; i < workload.batch; ++i) {
     batch.add({.position = workload.depth + workload.tokens - length,
                .wanted = model.is_decoder() ? 1 : length,
                .caches = steps(workload) ? &cache : nullptr});
@@ -33,8 +36,8 @@ runtime::ArenaPlan plan_of(const Model& model, const Workload& workload) {
       if (axis != runtime::kPooled) batch.set_length(axis, i, length);
     }
   }
-  const ops::Context context(model.compiled().defaults);
-  return runtime::Executor(program, context).plan_for(batch);
+  runtime::Executor executor(program, context);
+  return executor.plan_for(runtime::Chunker(program.graph, executor).extent_of(batch, rows));
 }
 
 void lay_out(const Model& model, const Workload& workload, GraphProfile& profile) {

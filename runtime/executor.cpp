@@ -49,9 +49,7 @@ Executor::Executor(const Program& program, const ops::Context& context)
       external_(ports_of(graph_)),
       places_(graph_.values.size()) {}
 
-ArenaPlan Executor::plan_for(const Batch& batch) const {
-  Extent extent;
-  extent.cover(batch);
+ArenaPlan Executor::plan_for(const Extent& extent) const {
   return {program_, context_, extent, ports_of(graph_)};
 }
 

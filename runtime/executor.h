@@ -35,8 +35,8 @@ class Executor {
   void run(const Batch& batch, std::span<const ops::ConstMatrix> inputs,
            std::span<const ops::Matrix> outputs, Observer* observer = nullptr);
 
-  /// Plans for the batch, with every output wanted, and allocates nothing.
-  ArenaPlan plan_for(const Batch& batch) const;
+  /// Plans with every output wanted, and allocates nothing.
+  ArenaPlan plan_for(const Extent& extent) const;
   size_t arena_bytes() const { return plan_.bytes; }
 
  private:

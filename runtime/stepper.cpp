@@ -52,26 +52,23 @@ void Stepper::refill(const Batch& batch, size_t sequence, std::span<const ops::C
                      size_t chunk_rows) {
   const Graph& graph = program_.graph;
   History& history = histories_[sequence];
-  outputs_.assign(graph.outputs.size(), {});
-  for (size_t first = 0; first < history.position; first += chunk_rows) {
-    const size_t rows = std::min(chunk_rows, history.position - first);
-    chunk_.reset(batch.axes());
-    chunk_.add({.position = first,
-                .final_length = history.position + batch.length(kTokens, sequence),
-                .caches = history.caches.data()});
-    for (Axis axis = 0; axis < batch.axes(); ++axis) {
-      chunk_.set_length(axis, 0, axis == kTokens ? rows : batch.length(axis, sequence));
-    }
-    inputs_.clear();
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const Axis axis = graph.shape(graph.inputs[i].value).axis;
-      const ops::ConstMatrix kept(history.inputs[i].data(), inputs[i].dtype, history.position,
-                                  inputs[i].width, inputs[i].width);
-      inputs_.push_back(axis == kTokens ? kept.take_rows(first, rows)
-                                        : inputs[i].take_rows(starts_[axis], chunk_.rows(axis)));
-    }
-    executor_.run(chunk_, inputs_, outputs_);
+  if (history.position == 0) return;
+  placed_.reset(batch.axes());
+  placed_.add({.final_length = history.position + batch.length(kTokens, sequence),
+               .caches = history.caches.data()});
+  for (Axis axis = 0; axis < batch.axes(); ++axis) {
+    placed_.set_length(axis, 0, axis == kTokens ? history.position : batch.length(axis, sequence));
   }
+  inputs_.clear();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Axis axis = graph.shape(graph.inputs[i].value).axis;
+    const ops::ConstMatrix kept(history.inputs[i].data(), inputs[i].dtype, history.position,
+                                inputs[i].width, inputs[i].width);
+    inputs_.push_back(axis == kTokens ? kept
+                                      : inputs[i].take_rows(starts_[axis], placed_.rows(axis)));
+  }
+  outputs_.assign(graph.outputs.size(), {});
+  chunker_.run(placed_, inputs_, outputs_, chunk_rows, nullptr);
 }
 
 void Stepper::step(const Batch& batch, std::span<const ops::ConstMatrix> inputs,
@@ -79,52 +76,13 @@ void Stepper::step(const Batch& batch, std::span<const ops::ConstMatrix> inputs,
   ops::require_memory(cache_growth(batch), "the KV cache");
   match_sequences(batch.size());
   if (!program_.switch_lengths.empty()) cross_switches(batch, inputs, chunk_rows);
-  const Graph& graph = program_.graph;
-  starts_.assign(batch.axes(), 0);
-  size_t wanted_start = 0;
-  // A chunk is a run of rows: the rest of one sequence, then whole ones, then a part of another.
-  for (size_t sequence = 0, done = 0; sequence < batch.size();) {
-    const size_t first_sequence = sequence;
-    chunk_.reset(batch.axes());
-    for (size_t room = chunk_rows; room > 0 && sequence < batch.size();) {
-      const size_t length = batch.length(kTokens, sequence);
-      const size_t taken = std::min(room, length - done);
-      const size_t first_wanted = std::max(done, length - batch[sequence].wanted);
-      History& history = histories_[sequence];
-      chunk_.add({.position = history.position + done,
-                  .final_length = history.position + length,
-                  .wanted = done + taken - std::min(first_wanted, done + taken),
-                  .caches = history.caches.data()});
-      for (Axis axis = 0; axis < batch.axes(); ++axis) {
-        chunk_.set_length(axis, chunk_.size() - 1,
-                          axis == kTokens ? taken : batch.length(axis, sequence));
-      }
-      room -= taken;
-      done = done + taken < length ? done + taken : 0;
-      sequence += done == 0 ? 1 : 0;
-    }
-
-    inputs_.clear();
-    outputs_.clear();
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const Axis axis = graph.shape(graph.inputs[i].value).axis;
-      inputs_.push_back(inputs[i].take_rows(starts_[axis], chunk_.rows(axis)));
-    }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const Axis axis = graph.shape(graph.outputs[i].value).axis;
-      outputs_.push_back(outputs[i].data == nullptr ? outputs[i]
-                         : axis == kTokens
-                             ? outputs[i].take_rows(wanted_start, chunk_.wanted_rows())
-                             : outputs[i].take_rows(starts_[axis], chunk_.rows(axis)));
-    }
-    executor_.run(chunk_, inputs_, outputs_, observer);
-
-    wanted_start += chunk_.wanted_rows();
-    starts_[kTokens] += chunk_.rows(kTokens);
-    for (Axis axis = kPooled; axis < batch.axes(); ++axis) {
-      for (size_t i = first_sequence; i < sequence; ++i) starts_[axis] += batch.length(axis, i);
-    }
+  placed_ = batch;
+  for (size_t i = 0; i < batch.size(); ++i) {
+    placed_[i].position = histories_[i].position;
+    placed_[i].final_length = histories_[i].position + batch.length(kTokens, i);
+    placed_[i].caches = histories_[i].caches.data();
   }
+  chunker_.run(placed_, inputs, outputs, chunk_rows, observer);
   active_ = batch.size();
   for (size_t i = 0; i < active_; ++i) histories_[i].position += batch.length(kTokens, i);
 }
@@ -154,18 +112,18 @@ size_t Stepper::cache_growth(const Batch& batch) {
   ops::KvCache any;
   bool grows = false;
   // The sequences as they will be afterwards. What a node would then read is what it has to hold.
-  chunk_.reset(batch.axes());
+  placed_.reset(batch.axes());
   for (size_t i = 0; i < batch.size(); ++i) {
     const size_t end = round_up(position(i) + batch.length(kTokens, i), kLeastKeys);
     grows |= end > round_up(position(i), kLeastKeys);
-    chunk_.add({.position = end, .caches = &any});
+    placed_.add({.position = end, .caches = &any});
   }
   if (!grows) return 0;
   double bytes = 0;
   for (size_t i = 0; i < program_.kernels.size(); ++i) {
     const Op& op = *program_.graph.nodes[i].op;
     const bool narrow = program_.kernels[i].precision == Precision::int16;
-    if (op.remembers()) bytes += op.cost(chunk_).cache_bytes / (narrow ? 2 : 1);
+    if (op.remembers()) bytes += op.cost(placed_).cache_bytes / (narrow ? 2 : 1);
   }
   return size_t(std::clamp(bytes - double(cache_bytes()), 0.0, 0x1p56));
 }

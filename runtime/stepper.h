@@ -1,16 +1,13 @@
 #pragma once
 
-#include "runtime/executor.h"
+#include "runtime/chunker.h"
 
 namespace fuselet::runtime {
-
-/// A longer step goes in chunks, which bounds the arena and a sliding window's cache.
-inline constexpr size_t kChunkRows = 512;
 
 /// Runs a causal program a few tokens at a time, and keeps each sequence's caches between steps.
 class Stepper {
  public:
-  Stepper(const Program& program, Executor& executor) : program_(program), executor_(executor) {}
+  Stepper(const Program& program, Chunker& chunker) : program_(program), chunker_(chunker) {}
 
   /// As Executor::run, in passes of at most `chunk_rows` tokens. Positions move only if all
   /// succeed.
@@ -42,12 +39,12 @@ class Stepper {
               size_t chunk_rows);
 
   const Program& program_;
-  Executor& executor_;
+  Chunker& chunker_;
   std::vector<History> histories_;
   /// How many of them the steps since the last reset have used.
   size_t active_ = 0;
-  Batch chunk_;
-  /// For each axis, the first row of the chunk.
+  Batch placed_;
+  /// For each axis, the first row of the sequence that may have to be filled again.
   std::vector<size_t> starts_;
   std::vector<ops::ConstMatrix> inputs_;
   std::vector<ops::Matrix> outputs_;

@@ -1,4 +1,6 @@
 // tests/fusion steps through random graphs. These are the cases that they do not reach.
+#include <numeric>
+
 #include "runtime/executor.h"
 #include "tests/support/blocks.h"
 
@@ -33,6 +35,50 @@ TEST(Stepping, HasTheBitsOfOnePassAcrossChunksKeyBlocksAndRings) {
       EXPECT_EQ(session.position(1), 600);
     }
   });
+}
+
+TEST(Chunks, ALargeRaggedBatchGivesEachSequenceItsOwnBits) {
+  const Model model = load(yaml(R"(
+inputs: {x: 8, memory: {features: 8, tokens: source}}
+nodes:
+  q: {op: linear, in: x, weight: w, out: 8}
+  s: {op: scores, in: [q, memory], head_dim: 4}
+  p: {op: softmax, in: s}
+  y: {op: attend, in: [p, memory], head_dim: 4}
+  m: {op: silu, in: memory}
+outputs: [y, p, m])"),
+                           {.threads = 2});
+  std::vector<size_t> lengths(60);
+  std::vector<size_t> sources(60);
+  for (size_t i = 0; i < 60; ++i) {
+    lengths[i] = 1 + i * 37 % 200;
+    sources[i] = 1 + i % 5;
+  }
+  const Array x = random_array({std::reduce(lengths.begin(), lengths.end()), 8}, 1);
+  const Array memory = random_array({std::reduce(sources.begin(), sources.end()), 8}, 2);
+  Session session(model);
+  const Arrays together = session.run({{"x", x, lengths}, {"memory", memory, sources}});
+
+  std::map<std::string, std::vector<float>> alone;
+  for (size_t i = 0, row = 0, source = 0; i < 60; row += lengths[i], source += sources[i++]) {
+    const Arrays inputs{{"x", rows_of(x, row, lengths[i])},
+                        {"memory", rows_of(memory, source, sources[i])}};
+    for (const auto& [name, array] : run_once(model, inputs)) {
+      alone[name].insert(alone[name].end(), array.values.begin(), array.values.end());
+    }
+  }
+  for (const auto& [name, array] : together) {
+    EXPECT_TRUE(std::ranges::equal(array.values, alone.at(name))) << name;
+  }
+}
+
+TEST(Chunks, TheWorkspaceDoesNotGrowWithALargeBatch) {
+  const Model model = small_llama({.threads = 2});
+  Session session(model);
+  session.run(model.random_inputs(64, 16));
+  const size_t bytes = session.workspace_bytes();
+  session.run(model.random_inputs(64, 64));
+  EXPECT_EQ(session.workspace_bytes(), bytes);
 }
 
 TEST(Stepping, PositionsGoOnFromEarlierSteps) {
