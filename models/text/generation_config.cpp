@@ -1,6 +1,8 @@
 #include "models/text/generation_config.h"
 
-#include "models/text/spec.h"
+#include <random>
+
+#include "models/text/settings.h"
 
 namespace fuselet::text {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "fuselet/ops/rowwise.h"
-#include "models/text/spec.h"
+#include "models/text/settings.h"
 
 namespace fuselet::text {
 namespace {

@@ -5,15 +5,16 @@
 #include <cmath>
 #include <mutex>
 
-#include "models/text/spec.h"
+#include "models/text/settings.h"
 #include "models/text/tokenizer/unicode.h"
 #include "models/text/tokenizer/word_model.h"
 
 namespace fuselet::text {
 namespace {
 
-/// A longer word is first cut wherever no token could span the cut, which keeps the heap in cache.
-constexpr size_t kLongWord = 1024;
+/// A longer word is first cut wherever no token could span the cut. To SentencePiece a whole text
+/// is one word, whose parts are then mostly tokens.
+constexpr size_t kLongWord = 32;
 
 class Bpe final : public WordModel {
  public:

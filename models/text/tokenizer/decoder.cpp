@@ -1,7 +1,6 @@
 #include <array>
 #include <charconv>
 
-#include "models/text/spec.h"
 #include "models/text/tokenizer/stages.h"
 #include "models/text/tokenizer/unicode.h"
 

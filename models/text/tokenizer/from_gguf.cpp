@@ -3,7 +3,6 @@
 #include <array>
 
 #include "models/gguf/file.h"
-#include "models/text/spec.h"
 #include "models/text/tokenizer/pipeline.h"
 
 namespace fuselet::text {

@@ -1,7 +1,6 @@
 // tokenizer.json, and the files that lie beside it.
 #include <array>
 
-#include "models/text/spec.h"
 #include "models/text/tokenizer/pipeline.h"
 
 namespace fuselet::text {

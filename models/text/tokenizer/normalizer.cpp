@@ -3,12 +3,50 @@
 #include <algorithm>
 #include <array>
 
-#include "models/text/spec.h"
 #include "models/text/tokenizer/stages.h"
 #include "models/text/tokenizer/unicode.h"
 
 namespace fuselet::text {
 namespace {
+
+void append_normal_form(std::string& result, std::string_view text, utf8proc_option_t options) {
+  std::vector<int32_t> chars;
+  chars.reserve(text.size());
+  for (std::array<int32_t, 32> parts{}; !text.empty();) {
+    const ptrdiff_t count = utf8proc_decompose_char(int32_t(take_char(text)), parts.data(),
+                                                    parts.size(), options, nullptr);
+    chars.insert(chars.end(), parts.begin(), parts.begin() + count);
+  }
+  // utf8proc would order the marks too, but in quadratic time.
+  const auto mark_class = [](int32_t c) {
+    return c < 0x300 ? 0 : utf8proc_get_property(c)->combining_class;
+  };
+  for (auto end = chars.begin(); end != chars.end();) {
+    const auto start = std::find_if(end, chars.end(), mark_class);
+    end = std::find_if_not(start, chars.end(), mark_class);
+    if (end - start > 1) std::ranges::stable_sort(start, end, {}, mark_class);
+  }
+  chars.resize(utf8proc_normalize_utf32(chars.data(), std::ssize(chars), options));
+  for (const int32_t c : chars) append_char(result, c);
+}
+
+/// NFD, or with `compose` NFC; with `compatible`, NFKD or NFKC.
+std::string normal_form(std::string_view text, bool compose, bool compatible) {
+  const auto options = utf8proc_option_t(UTF8PROC_STABLE | (compatible ? UTF8PROC_COMPAT : 0) |
+                                         (compose ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE));
+  const auto is_ascii = [](char byte) { return uint8_t(byte) < 0x80; };
+  std::string result;
+  // ASCII is in every normal form and never joins what precedes it, but may take a mark after it.
+  for (const auto* done = text.begin(); done != text.end();) {
+    const auto* start = std::find_if_not(done, text.end(), is_ascii);
+    const auto* end = std::find_if(start, text.end(), is_ascii);
+    if (start != done && start != end) --start;
+    result.append(done, start);
+    if (start != end) append_normal_form(result, {start, end}, options);
+    done = end;
+  }
+  return result;
+}
 
 /// What BERT takes for Chinese.
 bool is_ideograph(char32_t c) {

@@ -3,6 +3,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include <algorithm>
 #include <array>
 
 #include "models/text/tokenizer/unicode.h"
@@ -71,8 +72,12 @@ std::optional<Pattern::Span> Pattern::find(std::string_view text, size_t from) c
   }
   thread_local const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match(
       pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
+  thread_local const std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> limits(
+      pcre2_match_context_create(nullptr), pcre2_match_context_free);
+  // The limit stops a runaway regex. A sound one may still step back over all of a run of spaces.
+  pcre2_set_match_limit(limits.get(), std::min<size_t>(10'000'000 + 3 * text.size(), UINT32_MAX));
   const int status = pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.data()),
-                                 text.size(), from, PCRE2_NO_UTF_CHECK, match.get(), nullptr);
+                                 text.size(), from, PCRE2_NO_UTF_CHECK, match.get(), limits.get());
   if (status == PCRE2_ERROR_NOMATCH) return std::nullopt;
   if (status < 0) fail("the regex '{:.200}' failed on this text: {}", source_, message_of(status));
   const size_t* ends = pcre2_get_ovector_pointer(match.get());

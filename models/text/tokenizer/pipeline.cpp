@@ -1,7 +1,5 @@
 #include "models/text/tokenizer/pipeline.h"
 
-#include "models/text/spec.h"
-
 namespace fuselet::text {
 namespace {
 

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "models/text/spec.h"
 #include "models/text/tokenizer/stages.h"
 #include "models/text/tokenizer/unicode.h"
 
@@ -93,8 +92,7 @@ Splitter::Splitter(const Param& spec) {
       byte_level_ = true;
     } else if (type == "Metaspace") {
       const std::string space = text_setting(part, "replacement");
-      require(space.size() - std::ranges::count_if(space, is_continuation) == 1,
-              "the replacement must be one character");
+      require(count_chars(space) == 1, "the replacement must be one character");
       steps_.push_back(mark_spaces(space, prepend_scheme(part)));
       if (setting(part, "split", true)) {
         steps_.push_back(split(Pattern::literal(space), Behavior::with_next));

@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <vector>
 
 namespace fuselet::text {
 namespace {
 
 constexpr char32_t kReplacement = 0xFFFD;
+
+bool is_continuation(char byte) { return (uint8_t(byte) & 0xC0) == 0x80; }
 
 /// The length of the first character, or a negative number if it is not whole.
 ptrdiff_t read_char(std::string_view bytes, int32_t& c) {
@@ -46,6 +47,10 @@ constexpr ByteSpellings kSpellings;
 
 }  // namespace
 
+size_t count_chars(std::string_view text) {
+  return text.size() - std::ranges::count_if(text, is_continuation);
+}
+
 char32_t take_char(std::string_view& text) {
   int32_t c = 0;
   const ptrdiff_t size = read_char(text, c);
@@ -66,10 +71,6 @@ void append_char(std::string& text, char32_t c) {
   std::array<uint8_t, 4> bytes{};
   const ptrdiff_t size = utf8proc_encode_char(int32_t(c), bytes.data());
   text.append(reinterpret_cast<const char*>(bytes.data()), size);
-}
-
-bool is_ascii(std::string_view text) {
-  return std::ranges::all_of(text, [](char byte) { return uint8_t(byte) < 0x80; });
 }
 
 size_t valid_prefix(std::string_view bytes) {
@@ -126,32 +127,6 @@ std::string lowercase(std::string_view text) {
     if (c == 0x130) append_char(lower, 0x307);  // İ alone has two characters as its lower case
   }
   return lower;
-}
-
-std::string normal_form(std::string_view text, bool compose, bool compatible) {
-  if (is_ascii(text)) return std::string(text);
-  const auto options = utf8proc_option_t(UTF8PROC_STABLE | (compatible ? UTF8PROC_COMPAT : 0) |
-                                         (compose ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE));
-  std::vector<int32_t> chars;
-  chars.reserve(text.size());
-  for (std::array<int32_t, 32> parts{}; !text.empty();) {
-    const ptrdiff_t count = utf8proc_decompose_char(int32_t(take_char(text)), parts.data(),
-                                                    parts.size(), options, nullptr);
-    chars.insert(chars.end(), parts.begin(), parts.begin() + count);
-  }
-  // utf8proc would order the marks too, but in quadratic time.
-  const auto mark_class = [](int32_t c) {
-    return c < 0x300 ? 0 : utf8proc_get_property(c)->combining_class;
-  };
-  for (auto end = chars.begin(); end != chars.end();) {
-    const auto start = std::find_if(end, chars.end(), mark_class);
-    end = std::find_if_not(start, chars.end(), mark_class);
-    if (end - start > 1) std::ranges::stable_sort(start, end, {}, mark_class);
-  }
-  chars.resize(utf8proc_normalize_utf32(chars.data(), std::ssize(chars), options));
-  std::string result;
-  for (const int32_t c : chars) append_char(result, c);
-  return result;
 }
 
 void append_byte_level(std::string& spelled, std::string_view bytes) {

@@ -5,15 +5,13 @@
 
 namespace fuselet::text {
 
-constexpr bool is_continuation(char byte) { return (uint8_t(byte) & 0xC0) == 0x80; }
-
+size_t count_chars(std::string_view text);
 /// Removes the first character of `text`, which is not empty. A stray byte gives U+FFFD.
 char32_t take_char(std::string_view& text);
 /// The same for the last.
 char32_t take_last_char(std::string_view& text);
 void append_char(std::string& text, char32_t c);
 
-bool is_ascii(std::string_view text);
 /// How many of the first bytes are whole UTF-8 characters.
 size_t valid_prefix(std::string_view bytes);
 /// Removes the characters at the front of `bytes`, with U+FFFD for each that is damaged. The start
@@ -25,8 +23,6 @@ std::string_view strip_left(std::string_view text);
 std::string_view strip_right(std::string_view text);
 
 std::string lowercase(std::string_view text);
-/// NFD, or with `compose` NFC; with `compatible`, NFKD or NFKC.
-std::string normal_form(std::string_view text, bool compose, bool compatible);
 
 /// Byte-level vocabularies spell each byte as one printable character.
 void append_byte_level(std::string& spelled, std::string_view bytes);

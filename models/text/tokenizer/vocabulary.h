@@ -11,8 +11,6 @@ inline constexpr int32_t kNoToken = -1;
 /// Tokens by id and by text. The texts lie end to end, so that loading allocates nothing for each.
 class Vocabulary {
  public:
-  static constexpr size_t kMostTokens = size_t{1} << 22;
-
   void add(std::string_view token, size_t id);
   /// Lets `find` see the tokens that were added so far.
   void index();
@@ -34,15 +32,24 @@ class Vocabulary {
   size_t longest() const { return longest_; }
 
  private:
+  static constexpr int kIdBits = 22;
+
   struct Place {
     uint32_t offset = 0;
     uint32_t size = 0;
   };
+  /// Small, since most of a lookup is the wait for its slot.
   struct Slot {
-    uint32_t hash = 0;
-    int32_t id = kNoToken;
+    /// The top bits of the token's hash, never 0 unless the slot is free.
+    uint32_t mark : 32 - kIdBits = 0;
+    uint32_t id : kIdBits = 0;
   };
-  size_t slot_of(std::string_view token, uint32_t hash) const;
+  struct Search {
+    size_t slot;
+    uint32_t mark;
+  };
+  /// Ends at the token's slot, or at a free one.
+  Search search(std::string_view token) const;
 
   std::string texts_;
   std::vector<Place> places_;

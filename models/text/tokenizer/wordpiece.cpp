@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "models/text/spec.h"
+#include "models/text/settings.h"
 #include "models/text/tokenizer/unicode.h"
 #include "models/text/tokenizer/word_model.h"
 
@@ -18,9 +18,7 @@ class WordPiece final : public WordModel {
 
   void encode(std::string_view word, std::vector<int32_t>& ids) const override {
     const size_t first = ids.size();
-    if (word.size() - std::ranges::count_if(word, is_continuation) > most_chars_) {
-      return ids.push_back(unknown_);
-    }
+    if (count_chars(word) > most_chars_) return ids.push_back(unknown_);
     for (std::string candidate; !word.empty(); candidate = prefix_) {
       const size_t lead = candidate.size();
       size_t size = std::min(word.size(), vocabulary_.longest());

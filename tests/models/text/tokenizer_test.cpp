@@ -47,6 +47,16 @@ TEST(Tokenizer, AWordOfAMegabyteIsCutLikeAShortOne) {
   EXPECT_TRUE(bare(edited(), word) == expected);
 }
 
+TEST(Tokenizer, ARegexMayCrossMillionsOfSpacesButNotRunAway) {
+  const auto removing = [](const std::string& regex) {
+    return edited(R"("Metaspace")",
+                  R"("Split", "behavior": "Removed", "pattern": {"Regex": ")" + regex + "\"}");
+  };
+  const std::string spaces(size_t{11} << 20, ' ');
+  EXPECT_THAT(bare(removing(R"(\\s*[\\r\\n]+|\\s+)"), spaces + "ab"), ElementsAre(262));
+  EXPECT_REFUSED(removing("(a|aa)+$").encode(std::string(80, 'a') + "b"), "match limit exceeded");
+}
+
 TEST(Tokenizer, WordPieceAsInBert) {
   const Tokenizer tokenizer(TemporaryFolder().write("tokenizer.json", R"({
     "normalizer": {"type": "BertNormalizer"}, "pre_tokenizer": {"type": "BertPreTokenizer"},
