@@ -157,6 +157,7 @@ size_t Session::memory_for(const Inputs& inputs, bool stepping) {
 }
 
 const Model& Session::model() const { return state_->model; }
+const ops::Context& Session::context() const { return state_->context; }
 size_t Session::threads() const { return state_->context.threads(); }
 std::string_view Session::isa() const { return state_->context.isa(); }
 size_t Session::workspace_bytes() const { return state_->executor.arena_bytes(); }

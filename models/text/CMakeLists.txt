@@ -1,6 +1,6 @@
 target_sources(fuselet_models PRIVATE
-  embedder.cpp generation_config.cpp generator.cpp guesser.cpp logits.cpp perplexity.cpp sampler.cpp
-  sentence_modules.cpp text_file.cpp
+  embedder.cpp generation_config.cpp generator.cpp guesser.cpp logits.cpp model_traits.cpp
+  perplexity.cpp sampler.cpp sentence_modules.cpp text_file.cpp
   tokenizer/added_tokens.cpp tokenizer/bpe.cpp tokenizer/decoder.cpp tokenizer/from_gguf.cpp
   tokenizer/from_json.cpp tokenizer/normalizer.cpp tokenizer/pattern.cpp tokenizer/pipeline.cpp
   tokenizer/splitter.cpp tokenizer/tokenizer.cpp tokenizer/unicode.cpp tokenizer/vocabulary.cpp

@@ -1,10 +1,11 @@
 #include <algorithm>
+#include <utility>
 
 #include "fuselet/embed.h"
 #include "fuselet/files.h"
-#include "fuselet/ops/context.h"
 #include "models/boundary.h"
-#include "models/text/logits.h"
+#include "models/text/model_traits.h"
+#include "models/text/parallel.h"
 #include "models/text/sentence_modules.h"
 #include "models/text/text_file.h"
 #include "models/text/tokenizer/unicode.h"
@@ -17,9 +18,8 @@ namespace {
 constexpr size_t kBatchRows = 192;
 /// Texts are taken in chunks of about this many bytes for each thread.
 constexpr size_t kChunkBytes = 32768;
-
-/// What a text adds to a chunk. An empty one has special tokens and a vector too.
-size_t chunk_bytes(std::string_view text) { return text.size() + 16; }
+/// What a text adds to its own size there, since an empty one has special tokens and a vector too.
+constexpr size_t kLeastTextBytes = 16;
 
 /// A session with the buffers of its calls.
 struct Lane {
@@ -46,14 +46,11 @@ class Embedder::State {
   State(const Model& model, const SessionOptions& options)
       : width_(text::output_width(model, "hidden", "embedding")),
         all_threads_{Session(model, options)},
-        isa_(all_threads_.session.isa()),
-        context_({.threads = all_threads_.session.threads(), .isa = isa_}),
         tokenizer_(model.origin().path),
-        modules_(model, width_, isa_) {}
+        modules_(model, width_, std::string(context().isa())) {}
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   size_t dimension() const { return modules_.dimension(); }
-  size_t chunk_limit() const { return kChunkBytes * context_.threads(); }
 
   Job begin(const EmbedOptions& options, size_t total) const {
     Job job{options, modules_.prompt(options), 0, total};
@@ -69,11 +66,27 @@ class Embedder::State {
     return job;
   }
 
+  /// `read(take)` hands each text to `take`, and `write` gets their vectors a chunk at a time.
+  template <class Read, class Write>
+  void embed(Job& job, const Read& read, const Write& write) {
+    std::vector<std::string> chunk;
+    size_t bytes = 0;
+    read([&](std::string_view text) {
+      bytes += chunk.emplace_back(job.prompt).append(text).size() + kLeastTextBytes;
+      if (bytes < kChunkBytes * context().threads()) return;
+      write(embed_chunk(std::exchange(chunk, {}), job).values);
+      bytes = 0;
+    });
+    if (!chunk.empty()) write(embed_chunk(chunk, job).values);
+  }
+
+ private:
+  const ops::Context& context() const { return all_threads_.session.context(); }
+
   Array embed_chunk(std::span<const std::string> texts, Job& job) {
     std::vector<TokenIds> ids(texts.size());
-    in_parallel(texts.size(), [&](size_t i, size_t /*worker*/) {
-      about(fmt::format("text {}", job.counts.texts + i + 1),
-            [&] { ids[i] = encode(job.prompt + texts[i]); });
+    text::in_parallel(context(), texts.size(), [&](size_t i, size_t /*worker*/) {
+      about(fmt::format("text {}", job.counts.texts + i + 1), [&] { ids[i] = encode(texts[i]); });
     });
     size_t tokens = 0;
     for (TokenIds& text : ids) {
@@ -87,7 +100,7 @@ class Embedder::State {
 
     // Threads that each take whole batches never wait for one another. With few batches some would
     // idle, so then they share each one.
-    const size_t threads = context_.threads();
+    const size_t threads = context().threads();
     const bool apart = threads > 1 && tokens >= 8 * kBatchRows * threads;
     const std::vector<size_t> starts = batch_starts(ids, kBatchRows * (apart ? 1 : threads));
     Array pooled({texts.size(), modules_.pooled_width()});
@@ -96,11 +109,12 @@ class Embedder::State {
           &pooled.values[starts[batch] * modules_.pooled_width()]);
     };
     if (apart) {
+      const SessionOptions alone{.threads = 1, .isa = std::string(context().isa())};
       while (lanes_.size() < threads) {
-        lanes_.push_back({Session(all_threads_.session.model(), {.threads = 1, .isa = isa_})});
+        lanes_.push_back({Session(all_threads_.session.model(), alone)});
       }
-      in_parallel(starts.size() - 1,
-                  [&](size_t batch, size_t worker) { run_batch(batch, lanes_[worker]); });
+      text::in_parallel(context(), starts.size() - 1,
+                        [&](size_t batch, size_t worker) { run_batch(batch, lanes_[worker]); });
     } else {
       for (size_t batch = 0; batch + 1 < starts.size(); ++batch) run_batch(batch, all_threads_);
     }
@@ -110,7 +124,6 @@ class Embedder::State {
     return modules_.finish(std::move(pooled));
   }
 
- private:
   TokenIds encode(const std::string& text) const {
     if (!modules_.lowercases()) return tokenizer_.encode(text);
     text::require_utf8(text);
@@ -127,21 +140,6 @@ class Embedder::State {
       rows = 0;
     }
     return starts;
-  }
-
-  /// Context::for_each for a body that may throw.
-  template <class Body>
-  void in_parallel(size_t tasks, const Body& body) const {
-    std::atomic<bool> failed = false;
-    std::exception_ptr failure;
-    context_.for_each(tasks, context_.threads(), [&](size_t task, size_t worker) {
-      try {
-        if (!failed) body(task, worker);
-      } catch (...) {
-        if (!failed.exchange(true)) failure = std::current_exception();
-      }
-    });
-    if (failure) std::rethrow_exception(failure);
   }
 
   void run(std::span<const TokenIds> texts, const Job& job, Lane& lane, float* pooled) const {
@@ -166,8 +164,6 @@ class Embedder::State {
 
   size_t width_;
   Lane all_threads_;
-  std::string isa_;
-  ops::Context context_;
   Tokenizer tokenizer_;
   text::SentenceModules modules_;
   /// One for each thread.
@@ -188,13 +184,9 @@ Embeddings Embedder::embed(std::span<const std::string> texts, const EmbedOption
     Job job = state_->begin(options, texts.size());
     Array vectors({texts.size(), dimension()});
     auto out = vectors.values.begin();
-    for (size_t count = 0; !texts.empty(); texts = texts.subspan(count), count = 0) {
-      for (size_t bytes = 0; count < texts.size() && bytes < state_->chunk_limit();) {
-        bytes += chunk_bytes(texts[count++]);
-      }
-      const Array chunk = state_->embed_chunk(texts.first(count), job);
-      out = std::ranges::copy(chunk.values, out).out;
-    }
+    state_->embed(
+        job, [&](const auto& take) { std::ranges::for_each(texts, take); },
+        [&](std::span<const float> values) { out = std::ranges::copy(values, out).out; });
     return Embeddings{std::move(vectors), job.counts};
   });
 }
@@ -213,21 +205,11 @@ EmbedCounts Embedder::embed_file(const std::filesystem::path& lines,
     require(counted || status(output, absent).type() != std::filesystem::file_type::fifo,
             "the input and the output cannot both be pipes: a .npy file starts with its size");
     file.write(npy_header({job.total, dimension()}));
-
-    std::vector<std::string> chunk;
-    size_t bytes = 0;
-    const auto flush = [&] {
-      const Array vectors = state_->embed_chunk(chunk, job);
-      file.write({reinterpret_cast<const char*>(vectors.values.data()),
-                  vectors.values.size() * sizeof(float)});
-      chunk.clear();
-      bytes = 0;
-    };
-    text::for_each_line(lines, [&](std::string_view line) {
-      bytes += chunk_bytes(chunk.emplace_back(line));
-      if (bytes >= state_->chunk_limit()) flush();
-    });
-    if (!chunk.empty()) flush();
+    state_->embed(
+        job, [&](const auto& take) { text::for_each_line(lines, take); },
+        [&](std::span<const float> values) {
+          file.write({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
+        });
     if (job.counts.texts != job.total) {
       file.rewrite_start(npy_header({job.counts.texts, dimension()}));
     }

@@ -5,7 +5,8 @@
 #include "models/boundary.h"
 #include "models/text/generation_config.h"
 #include "models/text/guesser.h"
-#include "models/text/logits.h"
+#include "models/text/model_traits.h"
+#include "models/text/parallel.h"
 #include "runtime/messages.h"
 #include "runtime/timing.h"
 
@@ -17,13 +18,21 @@ constexpr size_t kCheapRows = 16;
 
 /// One sequence of the session.
 struct Slot {
-  /// The KV cache holds those before the session's position.
+  /// The KV cache holds those before the session's position. During a pass, guesses follow.
   TokenIds tokens;
   /// Which prompt it is continuing, if any.
   std::optional<size_t> prompt;
   text::Guesser guesser;
-  std::mt19937_64 random;
   std::optional<Detokenizer> detokenizer;
+};
+
+/// A row of a pass's logits, and the token that is picked from it.
+struct Choice {
+  size_t slot;
+  size_t prompt;
+  /// How many of the slot's tokens come before it.
+  size_t place;
+  int32_t id = 0;
 };
 
 }  // namespace
@@ -36,8 +45,7 @@ class Generator::State {
         context_(model.origin().context_length != 0 ? model.origin().context_length : SIZE_MAX),
         rope_switch_(text::rope_switch(model)),
         config_(model, this->tokenizer),
-        session_(model, options),
-        sampler_(std::string(session_.isa())) {}
+        session_(model, options) {}
 
   void start(std::span<const Prompt> prompts, const GenerateOptions& options) {
     abandon();
@@ -46,10 +54,9 @@ class Generator::State {
     plan_ = config_.plan(options);
     std::deque<TokenIds> encoded;
     for (const Prompt& prompt : prompts) {
-      const auto encode = [&] { return ids_of(prompt); };
-      encoded.push_back(prompts.size() == 1
-                            ? encode()
-                            : about(fmt::format("prompt {}", encoded.size() + 1), encode));
+      const auto read = [&] { return ids_of(prompt); };
+      encoded.push_back(
+          prompts.size() == 1 ? read() : about(fmt::format("prompt {}", encoded.size() + 1), read));
     }
     waiting_ = std::move(encoded);
     results.resize(prompts.size());
@@ -82,22 +89,21 @@ class Generator::State {
     for (Slot& slot : slots_) slot.prompt.reset();
   }
 
+  /// What a tokenizer puts after a text ends it, so a prompt goes without that.
+  TokenIds encode(std::string_view text, const EncodeOptions& options) const {
+    if (!tokenizer) fail("this model has no tokenizer, so a prompt must be ids");
+    TokenIds ids = tokenizer->encode(text, {.add_special_tokens = false});
+    const TokenIds& start = tokenizer->info().ids_before;
+    if (options.add_special_tokens && std::ranges::mismatch(start, ids).in1 != start.end()) {
+      ids.insert(ids.begin(), start.begin(), start.end());
+    }
+    return ids;
+  }
+
   TokenIds ids_of(const Prompt& prompt) const {
-    const Overloaded read{[](const TokenIds& ids) { return ids; },
-                          [&](const std::string& text) {
-                            if (!tokenizer)
-                              fail("this model has no tokenizer, so a prompt must be ids");
-                            TokenIds ids = tokenizer->encode(text, {.add_special_tokens = false});
-                            // What a tokenizer puts after a text ends it, so a prompt goes without
-                            // that.
-                            const TokenIds& start = tokenizer->info().ids_before;
-                            if (prompt.options.add_special_tokens &&
-                                std::ranges::mismatch(start, ids).in1 != start.end()) {
-                              ids.insert(ids.begin(), start.begin(), start.end());
-                            }
-                            return ids;
-                          }};
-    TokenIds ids = std::visit(read, prompt.content);
+    const auto* text = std::get_if<std::string>(&prompt.content);
+    TokenIds ids =
+        text != nullptr ? encode(*text, prompt.options) : std::get<TokenIds>(prompt.content);
     if (ids.empty()) ids = config_.start_ids();
     require(!ids.empty(), "the prompt is empty, and the model has no start token");
     require(ids.size() <= context_, "the prompt has {} tokens, but the model's context is {}",
@@ -136,7 +142,7 @@ class Generator::State {
       }
       result.reused_tokens = session_.rewind(best.second, best.first);
       Slot& slot = slots_[best.first];
-      slot = {std::move(waiting_.front()), prompt, {}, std::mt19937_64(plan_.seed + prompt)};
+      slot = {std::move(waiting_.front()), prompt};
       slot.guesser.follow(slot.tokens);
       if (!tokenizer) continue;
       // A token's text depends on what came before it.
@@ -162,47 +168,61 @@ class Generator::State {
       prefill |= slots_[i].prompt && slots_[i].tokens.size() - session_.position(i) > 1;
     }
     ids_.clear();
+    choices_.clear();
     lengths_.assign(slots_.size(), 0);
     for (size_t i = 0; i < slots_.size(); ++i) {
-      const Slot& slot = slots_[i];
+      Slot& slot = slots_[i];
       if (!slot.prompt) continue;
-      const size_t first = ids_.size();
-      ids_.insert(ids_.end(), slot.tokens.begin() + ptrdiff_t(session_.position(i)),
-                  slot.tokens.end());
+      const size_t prompt = *slot.prompt;
+      size_t place = slot.tokens.size();
       if (options_.speculate && !prefill) {
-        slot.guesser.guess(slot.tokens, room_for_guesses(slot, results[*slot.prompt]), ids_);
+        slot.guesser.guess(slot.tokens, room_for_guesses(slot, results[prompt]));
       }
-      lengths_[i] = ids_.size() - first;
+      while (place <= slot.tokens.size()) choices_.push_back({i, prompt, place++});
+      const auto lacking = std::span(slot.tokens).subspan(session_.position(i));
+      ids_.insert(ids_.end(), lacking.begin(), lacking.end());
+      lengths_[i] = lacking.size();
     }
-    const size_t rows = prefill ? running() : ids_.size();
-    logits_.resize(std::max(logits_.size(), rows * vocabulary_));
+    logits_.resize(std::max(logits_.size(), choices_.size() * vocabulary_));
     session_.step({{"ids", {ids_.data(), {ids_.size()}}, lengths_}},
-                  {{"logits", {logits_.data(), {rows, vocabulary_}}}},
+                  {{"logits", {logits_.data(), {choices_.size(), vocabulary_}}}},
                   {.last_only = prefill, .cancel = options_.cancel});
-
-    for (size_t i = 0, first = 0, row = 0; i < slots_.size(); first += lengths_[i++]) {
-      const std::optional<size_t> prompt = slots_[i].prompt;
-      if (!prompt) continue;
-      Generation& result = results[*prompt];
-      double& seconds = result.ids.empty() ? result.prefill_seconds : result.decode_seconds;
-      const auto guesses = std::span(ids_).subspan(first + 1, prefill ? 0 : lengths_[i] - 1);
-      accept(i, *prompt, guesses, &logits_[row * vocabulary_]);
-      row += guesses.size() + 1;
-      seconds += watch.seconds();
+    choose();
+    const double seconds = watch.seconds();
+    for (std::span<const Choice> rest = choices_; !rest.empty();) {
+      const size_t count = slots_[rest[0].slot].tokens.size() - rest[0].place + 1;
+      accept(rest.first(count), seconds);
+      rest = rest.subspan(count);
     }
   }
 
-  /// Picks a token from each row of logits, for as long as the guesses agree with the picks.
-  void accept(size_t index, size_t prompt, std::span<const int32_t> guesses, float* logits) {
-    Slot& slot = slots_[index];
-    results[prompt].guessed_tokens += guesses.size();
-    for (size_t row = 0;; ++row, ++results[prompt].accepted_tokens) {
-      const int32_t id = sampler_.pick({logits + row * vocabulary_, vocabulary_}, slot.tokens,
-                                       plan_.sampling, slot.random);
-      append(slot, prompt, id);
-      if (!slot.prompt || row == guesses.size() || id != guesses[row]) break;
+  /// Picks from all rows at once, each as if the guesses before it were right.
+  void choose() {
+    while (samplers_.size() < std::min(choices_.size(), session_.threads())) {
+      samplers_.emplace_back(session_.isa());
     }
-    session_.rewind(slot.tokens.size() - 1, index);
+    text::in_parallel(session_.context(), choices_.size(), [&](size_t row, size_t worker) {
+      Choice& choice = choices_[row];
+      choice.id = samplers_[worker].pick({&logits_[row * vocabulary_], vocabulary_},
+                                         {slots_[choice.slot].tokens.data(), choice.place},
+                                         plan_.sampling, plan_.seed + choice.prompt);
+    });
+  }
+
+  /// Keeps one slot's choices, up to the first that differs from its guess.
+  void accept(std::span<const Choice> choices, double seconds) {
+    const Choice& first = choices[0];
+    Slot& slot = slots_[first.slot];
+    Generation& result = results[first.prompt];
+    (result.ids.empty() ? result.prefill_seconds : result.decode_seconds) += seconds;
+    const size_t guesses = choices.size() - 1;
+    size_t right = 0;
+    while (right < guesses && choices[right].id == slot.tokens[first.place + right]) ++right;
+    slot.tokens.resize(first.place);
+    for (size_t i = 0; i <= right && slot.prompt; ++i) append(slot, first.prompt, choices[i].id);
+    result.guessed_tokens += guesses;
+    result.accepted_tokens += slot.tokens.size() - first.place - 1;
+    session_.rewind(slot.tokens.size() - 1, first.slot);
   }
 
   void append(Slot& slot, size_t prompt, int32_t id) {
@@ -226,7 +246,8 @@ class Generator::State {
   size_t rope_switch_;
   text::GenerationConfig config_;
   Session session_;
-  text::Sampler sampler_;
+  /// One for each thread.
+  std::deque<text::Sampler> samplers_;
   GenerateOptions options_;
   text::GenerationPlan plan_;
   std::deque<TokenIds> waiting_;
@@ -235,6 +256,7 @@ class Generator::State {
   TokenIds ids_;
   std::vector<size_t> lengths_;
   std::vector<float> logits_;
+  std::vector<Choice> choices_;
 };
 
 Generator::Generator(const Model& model, const SessionOptions& options)

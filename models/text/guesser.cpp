@@ -16,8 +16,6 @@ size_t class_of(size_t length) {
 
 }  // namespace
 
-Guesser::Guesser() : hit_rates_{0.15F, 0.3F, 0.45F, 0.6F, 0.75F, 0.85F, 0.93F, 0.96F} {}
-
 void Guesser::follow(std::span<const int32_t> tokens) {
   const size_t end = tokens.size();
   if (length_ > 0) {
@@ -42,16 +40,12 @@ void Guesser::follow(std::span<const int32_t> tokens) {
   }
 }
 
-void Guesser::guess(std::span<const int32_t> tokens, size_t most,
-                    std::vector<int32_t>& guesses) const {
-  const size_t first = guesses.size();
+void Guesser::guess(std::vector<int32_t>& tokens, size_t most) const {
   float chance = 1;
-  for (size_t i = 0; length_ > 0 && i < std::min(most, kMostGuesses); ++i) {
+  for (size_t i = 0; length_ > 0 && i < most; ++i) {
     chance *= hit_rates_[class_of(length_ + i)];
     if (chance < kLeastChance) break;
-    // A match that overlaps the end repeats, and reads the guesses themselves.
-    const size_t from = source_ + i;
-    guesses.push_back(from < tokens.size() ? tokens[from] : guesses[first + from - tokens.size()]);
+    tokens.push_back(tokens[source_ + i]);  // which may itself be a guess
   }
 }
 

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "fuselet/ops/rowwise.h"
 #include "models/boundary.h"
 #include "models/text/logits.h"
+#include "models/text/model_traits.h"
+#include "models/text/parallel.h"
 
 namespace fuselet {
 namespace {
@@ -14,11 +17,52 @@ constexpr size_t kDefaultContext = 512;
 /// Enough rows for full speed, and few enough that their logits stay small.
 constexpr size_t kStepRows = 128;
 
-/// What one row of logits says.
-struct Prediction {
-  size_t likeliest = 0;
-  /// The logarithm of the sum of their exponentials.
-  double log_total = 0;
+/// Of one token, or summed over many.
+struct Scores {
+  double count = 0;
+  double surprise = 0;
+  double reference_surprise = 0;
+  double divergence = 0;
+  double agreed = 0;
+
+  void operator+=(const Scores& other) {
+    count += other.count;
+    surprise += other.surprise;
+    reference_surprise += other.reference_surprise;
+    divergence += other.divergence;
+    agreed += other.agreed;
+  }
+};
+
+/// Scores rows of logits on one thread.
+class RowScorer {
+ public:
+  explicit RowScorer(std::string_view isa) : context_({.threads = 1, .isa = std::string(isa)}) {}
+
+  /// `theirs` are the reference's, or empty.
+  Scores score(std::span<const float> ours, std::span<const float> theirs, int32_t target) {
+    const auto [likeliest, log_total] = weigh(ours);
+    if (theirs.empty()) return {1, log_total - ours[target]};
+    const auto [their_likeliest, their_log_total] = weigh(theirs);
+    const double shift = their_log_total - log_total;
+    return {1, log_total - ours[target], their_log_total - theirs[target],
+            text::weighted_difference(weights_, theirs.data(), ours.data(), float(shift)) +
+                (float(shift) - shift),
+            likeliest == their_likeliest ? 1.0 : 0.0};
+  }
+
+ private:
+  /// Leaves the probabilities in `weights_`. Returns the likeliest token, and the logarithm of the
+  /// sum of the logits' exponentials.
+  std::pair<size_t, double> weigh(std::span<const float> logits) {
+    const size_t likeliest = text::argmax(logits);
+    weights_.resize(logits.size());
+    ops::softmax(context_, {logits.data(), 1, logits.size()}, {weights_.data(), 1, logits.size()});
+    return {likeliest, logits[likeliest] - std::log(double(weights_[likeliest]))};
+  }
+
+  ops::Context context_;
+  std::vector<float> weights_;
 };
 
 /// Feeds windows to one model, a step at a time.
@@ -40,15 +84,6 @@ class Reader {
     return std::span(logits_).subspan(row * vocabulary, vocabulary);
   }
 
-  /// Leaves the row's probabilities in `weights`.
-  Prediction predict(const ops::Context& context, size_t row, std::vector<float>& weights) const {
-    const std::span<const float> values = logits(row);
-    const size_t likeliest = text::argmax(values);
-    weights.resize(vocabulary);
-    ops::softmax(context, {values.data(), 1, vocabulary}, {weights.data(), 1, vocabulary});
-    return {likeliest, values[likeliest] - std::log(double(weights[likeliest]))};
-  }
-
   const size_t vocabulary;
   Session session;
 
@@ -60,9 +95,7 @@ class Reader {
 class Scorer {
  public:
   Scorer(const Model& model, const PerplexityOptions& options)
-      : model_(model, options),
-        context_({.threads = model_.session.threads(), .isa = std::string(model_.session.isa())}),
-        rope_switch_(text::rope_switch(model)) {
+      : model_(model, options), rope_switch_(text::rope_switch(model)) {
     if (!options.reference) return;
     const Reader& reference = reference_.emplace(*options.reference, options);
     require(reference.vocabulary == model_.vocabulary,
@@ -84,50 +117,42 @@ class Scorer {
       count = at_once ? inputs : scored ? std::min(kStepRows, inputs - first) : skip - 1;
       model_.step(window.subspan(first, count), scored);
       if (reference_) reference_->step(window.subspan(first, count), scored);
-      for (size_t row = 0; row < count; ++row) {
-        if (first + row + 1 >= skip) score(row, window[first + row + 1]);
-      }
+      if (!scored) continue;
+      const size_t skipped = std::max(skip, first + 1) - (first + 1);
+      score(skipped, window.subspan(first + 1 + skipped, count - skipped));
     }
   }
 
   Perplexity result() const {
-    const auto count = double(scored_);
-    Perplexity result{.perplexity = std::exp(surprise_ / count), .scored_tokens = scored_};
+    const auto [count, surprise, reference_surprise, divergence, agreed] = total_;
+    text::require_finite(surprise + reference_surprise + divergence);
+    Perplexity result{.perplexity = std::exp(surprise / count), .scored_tokens = size_t(count)};
     if (reference_) {
       // Rounding can take the divergence of a model from itself just below zero.
-      result.comparison = {std::exp(reference_surprise_ / count),
-                           std::max(divergence_ / count, 0.0), double(agreed_) / count};
+      result.comparison = {std::exp(reference_surprise / count), std::max(divergence / count, 0.0),
+                           agreed / count};
     }
-    require(std::isfinite(surprise_ + reference_surprise_ + divergence_),
-            "the model's logits are not finite; its weights may be damaged");
     return result;
   }
 
  private:
-  void score(size_t row, int32_t target) {
-    ++scored_;
-    const Prediction ours = model_.predict(context_, row, weights_);
-    surprise_ += ours.log_total - model_.logits(row)[target];
-    if (!reference_) return;
-    const Prediction theirs = reference_->predict(context_, row, weights_);
-    reference_surprise_ += theirs.log_total - reference_->logits(row)[target];
-    agreed_ += ours.likeliest == theirs.likeliest ? 1 : 0;
-    const double shift = theirs.log_total - ours.log_total;
-    divergence_ += text::weighted_difference(weights_, reference_->logits(row).data(),
-                                             model_.logits(row).data(), float(shift)) +
-                   (float(shift) - shift);
+  /// The last step's rows from `first_row` on should predict `targets`.
+  void score(size_t first_row, std::span<const int32_t> targets) {
+    const ops::Context& context = model_.session.context();
+    while (workers_.size() < context.threads()) workers_.emplace_back(context.isa());
+    std::vector<Scores> rows(targets.size());
+    text::in_parallel(context, rows.size(), [&](size_t i, size_t worker) {
+      const auto theirs = reference_ ? reference_->logits(first_row + i) : std::span<const float>();
+      rows[i] = workers_[worker].score(model_.logits(first_row + i), theirs, targets[i]);
+    });
+    for (const Scores& row : rows) total_ += row;  // in order, whatever the thread count
   }
 
   Reader model_;
   std::optional<Reader> reference_;
-  ops::Context context_;
   size_t rope_switch_;
-  std::vector<float> weights_;
-  size_t scored_ = 0;
-  size_t agreed_ = 0;
-  double surprise_ = 0;
-  double reference_surprise_ = 0;
-  double divergence_ = 0;
+  std::deque<RowScorer> workers_;
+  Scores total_;
 };
 
 size_t choose_context(const Model& model, const PerplexityOptions& options) {

@@ -1,7 +1,9 @@
 #include "models/text/sampler.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <random>
 
 #include "fuselet/ops/rowwise.h"
 #include "models/text/logits.h"
@@ -14,8 +16,8 @@ constexpr size_t kBlock = 128;
 /// Below this the likeliest token is all but certain, and logits over it could overflow.
 constexpr double kLeastTemperature = 1e-6;
 
-std::span<const float> block_of(std::span<const float> values, size_t block) {
-  return values.subspan(block * kBlock, std::min(kBlock, values.size() - block * kBlock));
+std::span<const float> block_of(std::span<const float> values, size_t block, size_t size = kBlock) {
+  return values.subspan(block * size, std::min(size, values.size() - block * size));
 }
 
 /// Reorders `values`.
@@ -45,16 +47,18 @@ size_t locate(std::span<const float> weights, float floor, double& target) {
 }  // namespace
 
 int32_t Sampler::pick(std::span<float> logits, std::span<const int32_t> history,
-                      const Sampling& sampling, std::mt19937_64& random) {
+                      const Sampling& sampling, uint64_t seed) {
   if (sampling.repetition_penalty != 1) {
     penalise(logits, history, float(sampling.repetition_penalty));
   }
   if (sampling.temperature < kLeastTemperature) return int32_t(argmax(logits));
+  // The odd factor keeps the places of neighbouring seeds apart.
+  seed = seed * 0x9E3779B97F4A7C15 + history.size();
   if (sampling.top_k == 0 || sampling.top_k >= logits.size()) {
-    return int32_t(draw(logits, sampling, random));
+    return int32_t(draw(logits, sampling, seed));
   }
   keep_top(logits, sampling.top_k);
-  return kept_ids_[draw(kept_, sampling, random)];
+  return kept_ids_[draw(kept_, sampling, seed)];
 }
 
 void Sampler::penalise(std::span<float> logits, std::span<const int32_t> history, float penalty) {
@@ -67,23 +71,30 @@ void Sampler::penalise(std::span<float> logits, std::span<const int32_t> history
 }
 
 void Sampler::keep_top(std::span<const float> logits, size_t count) {
-  blocks_.resize(ceil_div(logits.size(), kBlock));
-  for (size_t i = 0; i < blocks_.size(); ++i) blocks_[i] = maximum(block_of(logits, i));
-  const auto gather = [&](float least) {
-    kept_.clear();
-    kept_ids_.clear();
-    for (size_t block = 0; block < blocks_.size(); ++block) {
-      if (blocks_[block] < least) continue;
-      for (const float& logit : block_of(logits, block)) {
-        if (!(logit >= least)) continue;
-        kept_.push_back(logit);
-        kept_ids_.push_back(int32_t(&logit - logits.data()));
-      }
+  // At least `count` logits reach the count-th greatest of the blocks' maxima. With twice as many
+  // blocks, few others do.
+  const size_t size = std::clamp(std::bit_floor(logits.size() / (2 * count)), size_t{1}, kBlock);
+  blocks_.resize(ceil_div(logits.size(), size));
+  for (size_t i = 0; i < blocks_.size(); ++i) blocks_[i] = maximum(block_of(logits, i, size));
+  const float bound = nth_greatest(scratch_ = blocks_, count);
+  size_t found = 0;
+  for (size_t block = 0; block < blocks_.size(); ++block) {
+    if (blocks_[block] < bound) continue;
+    if (kept_ids_.size() < found + size) kept_ids_.resize(2 * (found + size));
+    for (const float& logit : block_of(logits, block, size)) {
+      kept_ids_[found] = int32_t(&logit - logits.data());
+      found += logit >= bound ? 1 : 0;  // a branch here would be mispredicted
     }
+  }
+  kept_ids_.resize(found);
+  const auto gather = [&]() -> std::vector<float>& {
+    kept_.clear();
+    for (const int32_t id : kept_ids_) kept_.push_back(logits[id]);
+    return kept_;
   };
-  // At least `count` logits reach the count-th greatest of the blocks' maxima, and few others do.
-  gather(nth_greatest(scratch_ = blocks_, count));
-  gather(nth_greatest(kept_, count));
+  const float least = nth_greatest(gather(), count);
+  std::erase_if(kept_ids_, [&](int32_t id) { return logits[id] < least; });
+  gather();
 }
 
 double Sampler::weigh(std::span<const float> weights, float floor) {
@@ -95,17 +106,18 @@ double Sampler::weigh(std::span<const float> weights, float floor) {
   return total;
 }
 
-size_t Sampler::draw(std::span<float> logits, const Sampling& sampling, std::mt19937_64& random) {
+size_t Sampler::draw(std::span<float> logits, const Sampling& sampling, uint64_t seed) {
   const size_t likeliest = argmax(logits);
   const ops::Matrix row(logits.data(), 1, logits.size());
   ops::apply(context_, row, {ops::Function::scale, float(1 / sampling.temperature)}, row);
   ops::softmax(context_, row, row);
   const std::span<const float> weights = logits;
-  require(weights[likeliest] > 0, "the model's logits are not finite; its weights may be damaged");
+  require_finite(1 / weights[likeliest]);
 
   // A token belongs to the top p if the likelier ones weigh less than p. If the one that is drawn
   // does not, neither does any that is less likely, so the next draw is among the likelier ones.
   float floor = std::nextafter(weights[likeliest] * float(sampling.min_p), 0.0F);
+  std::mt19937_64 random(seed);
   for (double total = weigh(weights, floor);;) {
     double target = uniform(random) * total;
     const size_t block = locate(blocks_, 0, target);

@@ -6,6 +6,9 @@
 
 namespace fuselet {
 
+namespace ops {
+class Context;
+}
 namespace runtime {
 class Observer;
 }
@@ -103,6 +106,8 @@ class Session {
   size_t memory_for(const Inputs& inputs, bool stepping = false);
 
   const Model& model() const;
+  /// Its threads, which other work may use between calls.
+  const ops::Context& context() const;
   size_t threads() const;
   std::string_view isa() const;
   size_t workspace_bytes() const;

@@ -1,6 +1,7 @@
 #include "fuselet/generate.h"
 
 #include <numeric>
+#include <set>
 
 #include "fuselet/perplexity.h"
 #include "models/text/guesser.h"
@@ -103,6 +104,23 @@ TEST_F(Generating, APromptInABatchGetsWhatItGetsAlone) {
   }
 }
 
+TEST_F(Generating, NeitherThreadsNorGuessesChangeWhatIsDrawn) {
+  const std::vector<Prompt> prompts{random_ids(9, 1), random_ids(30, 2), random_ids(2, 3)};
+  GenerateOptions options{
+      .max_tokens = 200, .temperature = 0.1, .repetition_penalty = 1.02, .seed = 7};
+  const auto guessed =
+      Generator(model, SessionOptions{.threads = 3}).generate_batch(prompts, options);
+  options.speculate = false;
+  const auto plain =
+      Generator(model, SessionOptions{.threads = 1}).generate_batch(prompts, options);
+  size_t accepted = 0;
+  for (size_t i = 0; i < prompts.size(); ++i) {
+    EXPECT_EQ(guessed[i].ids, plain[i].ids);
+    accepted += guessed[i].accepted_tokens;
+  }
+  EXPECT_GT(accepted, 0);
+}
+
 TEST_F(Generating, HasOneStartToken) {
   EXPECT_EQ(generator.generate("ab", {.max_tokens = 0}).prompt_tokens, 2);
   EXPECT_EQ(generator.generate("<s>ab", {.max_tokens = 0}).prompt_tokens, 2);
@@ -173,14 +191,13 @@ TEST(Sampler, DrawsFromWhatTheFiltersLeave) {
       {{.temperature = 1, .top_k = 0, .min_p = 0.2}, {40, 30, 15, 10}},
       {{.repetition_penalty = 2, .temperature = 1}, {16, 30, 15, 10, 5}}};
   text::Sampler sampler;
-  std::mt19937_64 random(1);
   for (const auto& [sampling, weights] : cases) {
     constexpr int kDraws = 4000;
     std::map<size_t, int> counts;
     for (int draw = 0; draw < kDraws; ++draw) {
       std::vector<float> logits(1001, -40);
       for (size_t i = 0; i < places.size(); ++i) logits[places[i]] = float(std::log(chances[i]));
-      ++counts[sampler.pick(logits, TokenIds{1000, 1000}, sampling, random)];
+      ++counts[sampler.pick(logits, TokenIds{1000, 1000}, sampling, draw)];
     }
     for (size_t i = 0; i < places.size(); ++i) {
       const double share = weights[i] / std::accumulate(weights.begin(), weights.end(), 0.0);
@@ -190,8 +207,36 @@ TEST(Sampler, DrawsFromWhatTheFiltersLeave) {
   }
   std::vector<float> damaged(300, NAN);
   for (const double temperature : {0, 1}) {
-    EXPECT_REFUSED(sampler.pick(damaged, {}, {.temperature = temperature}, random), "not finite");
+    EXPECT_REFUSED(sampler.pick(damaged, {}, {.temperature = temperature}, 0), "not finite");
   }
+}
+
+TEST(Sampler, TopKKeepsTheKGreatestWhateverItsSize) {
+  std::vector<float> given(701);
+  std::iota(given.begin(), given.end(), 0.0F);
+  std::ranges::shuffle(given, std::mt19937(1));
+  text::Sampler sampler;
+  for (const size_t count : {1, 2, 7, 40, 200, 400}) {
+    std::set<float> drawn;
+    for (size_t seed = 0; seed < 20 * count; ++seed) {
+      std::vector<float> logits = given;
+      drawn.insert(given[sampler.pick(logits, {}, {.temperature = 1e6, .top_k = count}, seed)]);
+    }
+    EXPECT_EQ(drawn.size(), count);
+    EXPECT_EQ(*drawn.begin(), float(given.size() - count));
+  }
+}
+
+TEST(Sampler, EachSeedAndPlaceHasADrawOfItsOwn) {
+  text::Sampler sampler;
+  const TokenIds history(10);
+  std::set<int32_t> drawn;
+  for (size_t i = 0; i < 100; ++i) {
+    std::vector<float> logits(20'000);
+    drawn.insert(
+        sampler.pick(logits, {history.data(), i % 10}, {.temperature = 1, .top_k = 0}, i / 10));
+  }
+  EXPECT_GT(drawn.size(), 96);
 }
 
 TEST(Guesser, GuessesFurtherAsAQuotationGoesOnAndNotAtAllInNoise) {
@@ -201,15 +246,15 @@ TEST(Guesser, GuessesFurtherAsAQuotationGoesOnAndNotAtAllInNoise) {
   const auto guesses_after = [&](int32_t id) {
     tokens.push_back(id);
     guesser.follow(tokens);
-    TokenIds guesses;
-    guesser.guess(tokens, 99, guesses);
-    return guesses;
+    TokenIds longer = tokens;
+    guesser.guess(longer, 15);
+    return TokenIds(longer.begin() + std::ssize(tokens), longer.end());
   };
   EXPECT_THAT(guesses_after(10), ElementsAre());
   guesses_after(11);
   EXPECT_THAT(guesses_after(12), ElementsAre(13));
   for (int32_t id = 13; id < 50; ++id) guesses_after(id);
-  EXPECT_EQ(guesses_after(50), TokenIds(&tokens[51], &tokens[51 + text::Guesser::kMostGuesses]));
+  EXPECT_EQ(guesses_after(50), TokenIds(&tokens[51], &tokens[51 + 15]));
 
   size_t wasted = 0;
   for (const int32_t id : random_ids(2000, 1)) wasted += guesses_after(id % 12).size();
@@ -247,6 +292,11 @@ TEST(Perplexity, MatchesItsDefinition) {
   EXPECT_NEAR(std::log(result.perplexity), surprise / 391, 1e-5);
   EXPECT_NEAR(result.comparison.value().kl_divergence, divergence / 391, 1e-5);
   EXPECT_LT(result.comparison.value().top1_agreement, 0.1);
+
+  const auto on_threads = [&](size_t threads) {
+    return perplexity(model, ids, {.session = {.threads = threads}}).perplexity;
+  };
+  EXPECT_EQ(on_threads(1), on_threads(3));
 
   // Each window has the start token, so all of a text's own tokens are scored.
   const Perplexity same = perplexity(model, "ab ab ab ab ab", {.context = 3, .reference = model});
