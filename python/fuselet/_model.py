@@ -4,9 +4,8 @@ import json
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Unpack, overload
-
-import numpy as np
+from numbers import Integral
+from typing import Any, TypeVar, Unpack, overload
 
 from fuselet import _core
 from fuselet._options import EmbedOptions, GenerateOptions, LoadOptions, StrPath, Workload, filled
@@ -17,6 +16,7 @@ from fuselet._stream import Stream
 
 Prompt = str | Sequence[int]
 Messages = Sequence[Mapping[str, object]]
+Worker = TypeVar("Worker")
 
 log = logging.getLogger("fuselet")
 
@@ -154,7 +154,7 @@ class Model:
     def generate(self, prompt: Any, **options: Unpack[GenerateOptions]) -> Any:
         """The continuation alone: text for text, ids for ids, and a list of them for a list."""
         prompt = plain(prompt)
-        alone = isinstance(prompt, str) or (prompt and isinstance(prompt[0], int | np.integer))
+        alone = isinstance(prompt, str) or (prompt and isinstance(prompt[0], Integral))
         prompts = [prompt] if alone else prompt
         results = [
             result.text if isinstance(each, str) else result.ids
@@ -226,7 +226,7 @@ class Model:
         return vectors.reshape(-1) if isinstance(texts, str) else vectors
 
 
-def take(idle: list[Any]) -> Any:
+def take(idle: list[Worker]) -> Worker | None:
     """Another thread may empty the list between a test and a pop."""
     try:
         return idle.pop()

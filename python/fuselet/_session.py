@@ -1,14 +1,14 @@
 """Running a model, with or without its KV cache."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fuselet import _core
 
-Floats = NDArray[np.float32]
+if TYPE_CHECKING:  # NumPy takes longer to import than all the rest, and generating needs none of it
+    import numpy as np
+
+Floats: TypeAlias = "np.typing.NDArray[np.float32]"
 Arrays = Mapping[str, Any]
 Lengths = Sequence[int] | Mapping[str, Sequence[int]]
 
