@@ -11,7 +11,7 @@
 namespace fuselet::ops {
 namespace {
 
-constexpr size_t kPackRows = 64;
+constexpr size_t kPackRows = 16;
 /// With no more (token, head) rows than this, threads may share out the keys too.
 constexpr size_t kMostSplitRows = 512;
 

@@ -48,6 +48,7 @@ void lay_out(const Model& model, const Workload& workload, GraphProfile& profile
   for (const runtime::Value& value : program.graph.values) names.push_back(value.name);
   for (const runtime::Node& node : program.graph.nodes) names.push_back("scratch of " + node.name);
   for (const ValueId value : program.carried) names.push_back("last token of " + names[value]);
+  names.resize(plan.leases.size(), "rope angles");
   for (size_t i = 0; i < names.size(); ++i) {
     const auto& [bytes, first, last, offset] = plan.leases[i];
     if (bytes > 0) profile.arena.push_back({names[i], offset, bytes, first, last});

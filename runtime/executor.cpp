@@ -39,6 +39,10 @@ ArenaPlan::ArenaPlan(const Program& program, const ops::Context& context, const 
     leases.push_back({extent.picked_rows * graph.shape(value).width * kElementBytes, program.tail,
                       program.last_use[value]});
   }
+  for (const auto& [angles, first, last] : program.shared_angles) {
+    leases.push_back(
+        {extent.rows[angles.use().axis] * angles.width() * kElementBytes, first, last});
+  }
   bytes = plan_arena(leases);
 }
 
@@ -136,23 +140,37 @@ ops::Matrix Executor::view(ValueId value, const Batch& batch) const {
           shape.width, stride};
 }
 
+ops::Matrix Executor::angles(size_t index, const Batch& batch) {
+  const RopeAngles& angles = program_.shared_angles[index].angles;
+  const Lease& lease = std::span(plan_.leases).last(angles_filled_.size())[index];
+  const ops::Matrix rows(reinterpret_cast<float*>(arena_.data() + lease.offset),
+                         batch.rows(angles.use().axis), angles.width());
+  if (!angles_filled_[index] && rows.rows > 0) angles.fill(batch, rows);
+  angles_filled_[index] = true;
+  return rows;
+}
+
 void Executor::run_nodes(size_t first, size_t end, const Batch& batch, Observer* observer) {
+  angles_filled_.assign(program_.shared_angles.size(), false);
   for (size_t i = first; i < end; ++i) {
     const Node& node = graph_.nodes[i];
+    if (observer != nullptr) observer->before(i);
     operands_.clear();
     for (const ValueId value : node.inputs) operands_.push_back(view(value, batch));
     for (const ValueId value : node.outputs) operands_.push_back(view(value, batch));
+    for (const size_t index : program_.angles_of[i]) operands_.push_back(angles(index, batch));
     const Lease& workspace = plan_.leases[graph_.values.size() + i];
-    const Frame frame{.context = context_,
-                      .batch = batch,
-                      .inputs = std::span(operands_).first(node.inputs.size()),
-                      .outputs = std::span(operands_).last(node.outputs.size()),
-                      .workspace = {arena_.data() + workspace.offset, workspace.bytes},
-                      .cache_slot = program_.cache_slots[i],
-                      .upcoming = program_.upcoming[i],
-                      .descriptors = &descriptors_,
-                      .sequences = sequences_};
-    if (observer != nullptr) observer->before(i);
+    const Frame frame{
+        .context = context_,
+        .batch = batch,
+        .inputs = std::span(operands_).first(node.inputs.size()),
+        .outputs = std::span(operands_).subspan(node.inputs.size(), node.outputs.size()),
+        .angles = std::span(operands_).last(program_.angles_of[i].size()),
+        .workspace = {arena_.data() + workspace.offset, workspace.bytes},
+        .cache_slot = program_.cache_slots[i],
+        .upcoming = program_.upcoming[i],
+        .descriptors = &descriptors_,
+        .sequences = sequences_};
     try {
       // Empty operands may have no address.
       const auto empty = [](const ops::Matrix& y) { return y.rows * y.width == 0; };

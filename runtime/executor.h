@@ -14,7 +14,8 @@ class Observer : public ops::WorkObserver {
 
 /// Where everything of a pass lies in the arena. A lease of no bytes is not there.
 struct ArenaPlan {
-  /// One for each value, then each node's workspace, then the wanted rows of each carried value.
+  /// One for each value, then each node's workspace, then the wanted rows of each carried value,
+  /// then each of the shared angles.
   std::vector<Lease> leases;
   size_t bytes = 0;
 
@@ -44,6 +45,7 @@ class Executor {
                     std::span<const ops::Matrix> outputs, bool picking);
   void pick_wanted_rows(const Batch& batch, std::span<const ops::Matrix> outputs);
   void run_nodes(size_t first, size_t end, const Batch& batch, Observer* observer);
+  ops::Matrix angles(size_t index, const Batch& batch);
   ops::Matrix view(ValueId value, const Batch& batch) const;
 
   const Program& program_;
@@ -58,6 +60,8 @@ class Executor {
   /// For each value, where its first row is and how far apart its rows are.
   std::vector<std::pair<void*, size_t>> places_;
   std::vector<ops::Matrix> operands_;
+  /// Which of the shared angles hold those of the batch that is being run.
+  std::vector<bool> angles_filled_;
   std::vector<ops::Sequence> sequences_;
   Batch picked_;
   std::pmr::unsynchronized_pool_resource descriptors_{{.largest_required_pool_block = 1 << 22}};

@@ -5,6 +5,7 @@
 #include <memory_resource>
 
 #include "runtime/batch.h"
+#include "runtime/nodes/rope_spec.h"
 #include "runtime/weights.h"
 
 namespace fuselet::runtime {
@@ -17,6 +18,8 @@ struct Frame {
   const Batch& batch;
   std::span<const ops::Matrix> inputs;
   std::span<const ops::Matrix> outputs;
+  /// For each of the kernel's ropes.
+  std::span<const ops::Matrix> angles;
   ops::Workspace workspace;
   size_t cache_slot;
   /// The first weight of a later node, or null.
@@ -39,6 +42,7 @@ struct Kernel {
   Precision precision = Precision::float32;
   /// The matrix that it streams first, if any.
   const ops::PackedWeight* first_weight = nullptr;
+  std::vector<RopeUse> ropes;
 };
 
 enum class OpClass : uint8_t { product, attention, norm, elementwise };

@@ -24,6 +24,18 @@ std::string why_not_causal(const Graph& graph) {
   return "";
 }
 
+std::vector<size_t> share_angles(const Kernel& kernel, size_t node,
+                                 std::vector<Program::SharedAngles>& all) {
+  std::vector<size_t> indices;
+  for (const RopeUse& use : kernel.ropes) {
+    const auto equal = [&](const auto& shared) { return shared.angles.use() == use; };
+    indices.push_back(std::ranges::find_if(all, equal) - all.begin());
+    if (indices.back() == all.size()) all.push_back({RopeAngles(use), node, node});
+    all[indices.back()].last_node = node;
+  }
+  return indices;
+}
+
 }  // namespace
 
 Program::Program(Graph source, const Graph& unfused, WeightStore& weights)
@@ -42,6 +54,7 @@ Program::Program(Graph source, const Graph& unfused, WeightStore& weights)
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
     kernels.push_back(at(node.label(), [&] { return node.op->prepare(weights); }));
+    angles_of.push_back(share_angles(kernels.back(), i, shared_angles));
     cache_slots.push_back(cache_count);
     cache_count += node.op->remembers() ? 1 : 0;
     if (node.op->mixes_rows()) tail = i + 1;

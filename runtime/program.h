@@ -17,6 +17,17 @@ struct Program {
 
   /// For each node, the first weight of the next node that has one.
   std::vector<const ops::PackedWeight*> upcoming;
+
+  /// Equal ropes share their angles, which a pass works out once.
+  struct SharedAngles {
+    RopeAngles angles;
+    size_t first_node;
+    size_t last_node;
+  };
+  std::vector<SharedAngles> shared_angles;
+  /// For each node, which of them each of its ropes reads.
+  std::vector<std::vector<size_t>> angles_of;
+
   /// For each node, its slot among a sequence's caches.
   std::vector<size_t> cache_slots;
   size_t cache_count = 0;

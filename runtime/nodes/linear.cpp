@@ -37,6 +37,7 @@ class PreparedLinear {
     }
   }
 
+  const std::vector<RopeUse>& ropes() const { return steps_.ropes(); }
   size_t weight_bytes() const { return weight_bytes_; }
   bool is_quantized() const { return ops::is_quantized(first_weight()->format()); }
   const ops::PackedWeight* first_weight() const {
@@ -46,19 +47,17 @@ class PreparedLinear {
 
   size_t workspace(const ops::Context& context, const Extent& extent) const {
     const auto segments = bind(steps_.unbound(), std::pmr::get_default_resource());
-    return steps_.workspace(extent) +
-           ops::linear_workspace(context, extent.rows[axis_], {.segments = segments});
+    return ops::linear_workspace(context, extent.rows[axis_], {.segments = segments});
   }
 
   void run(const Frame& frame) const {
-    ops::Workspace workspace = frame.workspace;
-    const auto steps = steps_.bind(frame, workspace);
+    const auto steps = steps_.bind(frame);
     auto segments = bind(steps, frame.descriptors);
     for (size_t i = 0; i < segments.size(); ++i) segments[i].y = frame.outputs[i];
     ops::Linear linear{.segments = segments, .upcoming = frame.upcoming};
     if (has_norm_) linear.norm = std::get<ops::Norm>(steps[0]);
     if (writes_norm_) linear.normalized = frame.outputs.back();
-    ops::linear(frame.context, frame.inputs[0], linear, workspace);
+    ops::linear(frame.context, frame.inputs[0], linear, frame.workspace);
   }
 
  private:
@@ -155,8 +154,11 @@ std::vector<WeightRef> LinearOp::weights() const {
 Kernel LinearOp::prepare(WeightStore& weights) const {
   const auto linear = std::make_shared<const PreparedLinear>(*this, weights);
   return {std::bind_front(&PreparedLinear::run, linear),
-          std::bind_front(&PreparedLinear::workspace, linear), linear->weight_bytes(),
-          linear->is_quantized() ? Precision::int8 : Precision::float32, linear->first_weight()};
+          std::bind_front(&PreparedLinear::workspace, linear),
+          linear->weight_bytes(),
+          linear->is_quantized() ? Precision::int8 : Precision::float32,
+          linear->first_weight(),
+          linear->ropes()};
 }
 
 void LinearOp::evaluate(Evaluation& call) const {

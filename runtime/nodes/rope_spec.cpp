@@ -137,14 +137,15 @@ RopeSpec RopeSpec::from(const Attributes& attributes) {
   return rope;
 }
 
-RopeAngles::RopeAngles(const RopeSpec& spec)
-    : spec_(spec),
-      short_(spec.frequencies, spec.pairs, spec.amplitude),
-      long_(spec.long_frequencies, spec.pairs, spec.amplitude) {}
+RopeAngles::RopeAngles(const RopeUse& use)
+    : use_(use),
+      short_(use.spec.frequencies, use.spec.pairs, use.spec.amplitude),
+      long_(use.spec.long_frequencies, use.spec.pairs, use.spec.amplitude) {}
 
-void RopeAngles::fill(const Batch& batch, Axis axis, const ops::Matrix& angles) const {
+void RopeAngles::fill(const Batch& batch, const ops::Matrix& angles) const {
+  const Axis axis = use_.axis;
   batch.for_each(axis, [&](size_t index, size_t row, size_t rows) {
-    const bool is_long = spec_.is_long(axis == kTokens ? batch[index].final_length : rows);
+    const bool is_long = use_.spec.is_long(axis == kTokens ? batch[index].final_length : rows);
     (is_long ? long_ : short_).fill(batch.position(axis, index), angles.take_rows(row, rows));
   });
 }

@@ -23,17 +23,24 @@ struct RopeSpec {
   bool operator==(const RopeSpec&) const = default;
 };
 
+/// What a node needs angles for.
+struct RopeUse {
+  RopeSpec spec;
+  Axis axis;
+  bool operator==(const RopeUse&) const = default;
+};
+
 /// Writes the angles of a batch's rows.
 class RopeAngles {
  public:
-  explicit RopeAngles(const RopeSpec& spec);
+  explicit RopeAngles(const RopeUse& use);
 
-  const RopeSpec& spec() const { return spec_; }
+  const RopeUse& use() const { return use_; }
   size_t width() const { return short_.width(); }
-  void fill(const Batch& batch, Axis axis, const ops::Matrix& angles) const;
+  void fill(const Batch& batch, const ops::Matrix& angles) const;
 
  private:
-  RopeSpec spec_;
+  RopeUse use_;
   ops::Rotations short_;
   ops::Rotations long_;
 };

@@ -9,10 +9,6 @@
 namespace fuselet::runtime {
 namespace {
 
-size_t angle_bytes(size_t rows, const RopeAngles& rope) {
-  return round_up(checked_product(rows, rope.width() * sizeof(float)), ops::kAlignment);
-}
-
 Built make(StepSpec step, const Shape& shape) {
   return {std::make_shared<StepOp>(std::move(step), shape), shape};
 }
@@ -105,8 +101,8 @@ void PreparedSteps::add(const StepSpec& step, WeightStore& weights) {
         return ops::Combine{combine.binary};
       },
       [&](const RopeSpec& rope) -> ops::Step {
-        source = std::ranges::find(ropes_, rope, &RopeAngles::spec) - ropes_.begin();
-        if (source == ropes_.size()) ropes_.emplace_back(rope);
+        source = ropes_.size();
+        ropes_.push_back({rope, axis_});
         return ops::Rope{rope.head_dim, 2 * rope.frequencies.size(), rope.pairs};
       },
       [&](const NormSpec& norm) -> ops::Step {
@@ -118,26 +114,12 @@ void PreparedSteps::add(const StepSpec& step, WeightStore& weights) {
   sources_.push_back(source);
 }
 
-size_t PreparedSteps::workspace(const Extent& extent) const {
-  size_t bytes = 0;
-  for (const RopeAngles& rope : ropes_) bytes += angle_bytes(extent.rows[axis_], rope);
-  return bytes;
-}
-
-std::pmr::vector<ops::Step> PreparedSteps::bind(const Frame& frame,
-                                                ops::Workspace& workspace) const {
-  std::pmr::vector<ops::Matrix> angles(frame.descriptors);
-  for (const RopeAngles& rope : ropes_) {
-    const size_t rows = frame.inputs[0].rows;
-    angles.emplace_back(reinterpret_cast<float*>(workspace.data()), rows, rope.width());
-    workspace = workspace.subspan(angle_bytes(rows, rope));
-    rope.fill(frame.batch, axis_, angles.back());
-  }
+std::pmr::vector<ops::Step> PreparedSteps::bind(const Frame& frame) const {
   std::pmr::vector<ops::Step> steps(steps_.begin(), steps_.end(), frame.descriptors);
   for (size_t i = 0; i < steps.size(); ++i) {
     if (auto* step = std::get_if<ops::Combine>(&steps[i]))
       step->operand = frame.inputs[sources_[i]];
-    if (auto* step = std::get_if<ops::Rope>(&steps[i])) step->angles = angles[sources_[i]];
+    if (auto* step = std::get_if<ops::Rope>(&steps[i])) step->angles = frame.angles[sources_[i]];
   }
   return steps;
 }
@@ -172,11 +154,9 @@ Kernel StepOp::prepare(WeightStore& weights) const {
         [&](const ops::Rope& rope) { ops::rope(context, x, rope, y); },
         [&](const ops::Norm& norm) { ops::normalize(context, x, norm, y); },
         [](const auto&) { fail("this step runs only in an epilogue"); }};
-    ops::Workspace workspace = frame.workspace;
-    std::visit(alone, steps->bind(frame, workspace)[0]);
+    std::visit(alone, steps->bind(frame)[0]);
   };
-  return {run,
-          [steps](const ops::Context&, const Extent& extent) { return steps->workspace(extent); }};
+  return {.run = run, .ropes = steps->ropes()};
 }
 
 void StepOp::evaluate(Evaluation& call) const {

@@ -33,18 +33,16 @@ class PreparedSteps {
 
   void add(const StepSpec& step, WeightStore& weights);
   std::span<const ops::Step> unbound() const { return steps_; }
+  const std::vector<RopeUse>& ropes() const { return ropes_; }
 
-  /// What `bind` uses of the start of the node's workspace.
-  size_t workspace(const Extent& extent) const;
-  /// Takes its share from the front of `workspace`.
-  std::pmr::vector<ops::Step> bind(const Frame& frame, ops::Workspace& workspace) const;
+  std::pmr::vector<ops::Step> bind(const Frame& frame) const;
 
  private:
   Axis axis_;
   std::vector<ops::Step> steps_;
   /// For each step, its operand among the inputs or its angles among `ropes_`.
   std::vector<size_t> sources_;
-  std::vector<RopeAngles> ropes_;
+  std::vector<RopeUse> ropes_;
 };
 
 class StepOp final : public Op {

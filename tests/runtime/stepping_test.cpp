@@ -81,6 +81,24 @@ TEST(Chunks, TheWorkspaceDoesNotGrowWithALargeBatch) {
   EXPECT_EQ(session.workspace_bytes(), bytes);
 }
 
+TEST(Stepping, EqualRopesShareTheirAnglesOnEitherSideOfTheLastAttention) {
+  const Target block = yaml(R"(
+inputs: {x: 16}
+nodes:
+  a: {op: rope, in: x, head_dim: 8, theta: 100}
+  b: {op: rope, in: a, head_dim: 8, theta: 7}
+  c: {op: self_attention, in: b, heads: 2, theta: 100, causal: true}
+  y: {op: rope, in: c, head_dim: 8, theta: 100}
+outputs: y)");
+  Session session(load(block));
+  EXPECT_EQ(session.model().compiled().program.shared_angles.size(), 2);
+  const Arrays inputs{{"x", random_array({9, 16}, 1)}};
+  const Array all = session.run(inputs).at("y");
+  Arrays last = session.allocate_outputs(inputs, {.last_only = true});
+  session.run(inputs, last, {.last_only = true});
+  EXPECT_TRUE(same_bits(last.at("y"), rows_of(all, 8, 1)));
+}
+
 TEST(Stepping, PositionsGoOnFromEarlierSteps) {
   Session session(load(yaml(R"(
 inputs: {ids: {type: int}}
