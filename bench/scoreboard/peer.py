@@ -21,6 +21,7 @@ from scoreboard.runtimes import llama_build
 class Runtime:
     name: str
     version: Callable[[], str]
+    flags: tuple[str, ...] = ()  # Environment variables that its process has set.
 
 
 def _llama_cpp_version() -> str:
@@ -33,6 +34,7 @@ ONNX_RUNTIME = Runtime("ONNX Runtime", partial(version, "onnxruntime"))
 OPENVINO = Runtime("OpenVINO", partial(version, "openvino"))
 SENTENCE_TRANSFORMERS = Runtime("sentence-transformers", partial(version, "sentence-transformers"))
 LLAMA_CPP = Runtime("llama.cpp", _llama_cpp_version)
+LLAMA_CPP_AVX2 = Runtime("llama.cpp for AVX2", lambda: "of the same source", (llama_build.AVX2_ONLY,))
 
 ENVIRONMENT = {
     # Huge pages, and a heap that keeps freed memory: otherwise each pass pays page faults for its
@@ -57,7 +59,7 @@ class Peer:
             [sys.executable, "-m", "scoreboard.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | ENVIRONMENT,
+            env=os.environ | ENVIRONMENT | dict.fromkeys(runtime.flags, "1"),
             process_group=0,
         )
 

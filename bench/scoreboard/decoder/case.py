@@ -22,6 +22,7 @@ class Case:
     batch: int = 1
     depth: int = 0
     prompt: int = PREFILL_TOKENS
+    avx2: bool = False  # Both sides are kept to it.
 
     @property
     def name(self) -> str:

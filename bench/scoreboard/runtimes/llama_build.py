@@ -3,6 +3,7 @@
 import os
 import sys
 import tarfile
+from functools import partial
 from pathlib import Path
 
 from scoreboard.cache import cached
@@ -12,6 +13,10 @@ VERSION = "0.3.38"
 PACKAGE = f"llama_cpp_python-{VERSION}"
 
 UNNEEDED = ("COMMON", "TESTS", "TOOLS", "EXAMPLES", "SERVER", "APP")
+
+# A process with this environment variable gets a build that stops at AVX2.
+AVX2_ONLY = "SCOREBOARD_AVX2_ONLY"
+UP_TO_AVX2 = ("SSE42", "AVX", "AVX2", "FMA", "F16C", "BMI2")
 
 
 def _download(path: Path) -> None:
@@ -30,8 +35,8 @@ def source() -> Path:
     return package() / "vendor" / "llama.cpp"
 
 
-def _build(path: Path) -> None:
-    options = ["-DCMAKE_BUILD_TYPE=Release", "-DGGML_NATIVE=ON", "-DBUILD_SHARED_LIBS=ON"]
+def _build(extensions: list[str], path: Path) -> None:
+    options = ["-DCMAKE_BUILD_TYPE=Release", *extensions, "-DBUILD_SHARED_LIBS=ON"]
     options += ["-DCMAKE_BUILD_RPATH_USE_ORIGIN=ON"]  # The libraries move once they are built.
     options += [f"-DLLAMA_BUILD_{part}=OFF" for part in UNNEEDED]
     build = path.parent / "build"
@@ -41,4 +46,7 @@ def _build(path: Path) -> None:
 
 
 def libraries() -> Path:
-    return cached(f"{PACKAGE}-lib", _build)
+    if AVX2_ONLY in os.environ:
+        extensions = ["-DGGML_NATIVE=OFF", *(f"-DGGML_{name}=ON" for name in UP_TO_AVX2)]
+        return cached(f"{PACKAGE}-lib-avx2", partial(_build, extensions))
+    return cached(f"{PACKAGE}-lib", partial(_build, ["-DGGML_NATIVE=ON"]))

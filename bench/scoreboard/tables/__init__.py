@@ -13,6 +13,7 @@ TABLES: dict[str, Callable[[Venue], Iterable[Row]]] = {
     "Decoders, weights as stored": decoders.stored_rows,
     "Decoders, quantised": decoders.quantised_rows,
     "Other families and lengths": decoders.other_rows,
+    "Decoders, with both sides kept to AVX2": decoders.avx2_rows,
     "KL divergence from float32": divergence.rows,
     "Speculative decoding": speculation.rows,
     "An encoder": encoders.rows,

@@ -1,9 +1,11 @@
 """Whole decoders against llama.cpp on the same weights, and ONNX Runtime where it is faster."""
 
 import json
+import platform
 import sys
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +15,7 @@ from scoreboard.decoder.case import Case
 from scoreboard.models.families import GEMMA2, GEMMA3, MISTRAL, PHI3, QWEN2, QWEN3
 from scoreboard.models.files import GPT2, LLAMA_1B, SMOLLM2
 from scoreboard.models.reference import last_logits
-from scoreboard.peer import LLAMA_CPP, ONNX_RUNTIME, Runtime
+from scoreboard.peer import LLAMA_CPP, LLAMA_CPP_AVX2, ONNX_RUNTIME, Runtime
 from scoreboard.row import MEBIBYTES, MILLISECONDS, TOKENS_PER_SECOND, Contestant, Row
 from scoreboard.venue import Venue
 
@@ -56,9 +58,15 @@ OTHER_CASES = [
     Case(QWEN3, "Q4_K_M", 16, depth=2048),
     Case(GEMMA3, "Q4_K_M", 16, depth=8192),
 ]
+AVX2_FLOORS = {
+    replace(case, avx2=True): floor
+    for case, floor in (STORED_FLOORS | QUANTISED_FLOORS).items()
+    if case.form != "q8"
+} if platform.machine() == "x86_64" else {}
 
 PEER_MODULES = {
     LLAMA_CPP: "scoreboard.decoder.on_llama_cpp",
+    LLAMA_CPP_AVX2: "scoreboard.decoder.on_llama_cpp",
     ONNX_RUNTIME: "scoreboard.decoder.on_onnxruntime",
 }
 
@@ -69,16 +77,22 @@ STARTS = {"first-token": 0, "first-token-after-a-pause": 5}
 
 
 def _peers(case: Case) -> list[Runtime]:
+    if case.avx2:
+        return [LLAMA_CPP_AVX2]
     if case.form == "q8":
         return [ONNX_RUNTIME]
     # ONNX Runtime widens the weights to float32, and so is in the race only for a prefill.
     return [LLAMA_CPP, ONNX_RUNTIME] if case == Case(SMOLLM2, "stored") else [LLAMA_CPP]
 
 
+def _target(case: Case) -> list[object]:
+    return [*case.model.target(case.form), *(["--isa", "avx2"] if case.avx2 else [])]
+
+
 def _tokens_per_second(venue: Venue, case: Case, _round: int) -> float:
     work = ["--tokens", 1, "--decode", case.steps] if case.steps else ["--tokens", case.tokens]
     place = ["--batch", case.batch, "--depth", case.depth]
-    result = venue.bench(*case.model.target(case.form), *work, *place)
+    result = venue.bench(*_target(case), *work, *place)
     return float(result["decode_tokens_per_s" if case.steps else "prefill_tokens_per_s"])
 
 
@@ -87,7 +101,7 @@ def _contestants(venue: Venue, case: Case) -> list[Contestant]:
     expected, error = Expected(tolerance=ANY_ERROR), None
     if case.is_checked:
         expected = Expected(last_logits(case.model, case.ids()), ANY_ERROR)
-        logits = venue.output(case.model.target(case.form), {"ids": case.ids()}, "logits")
+        logits = venue.output(_target(case), {"ids": case.ids()}, "logits")
         error = expected.error_of(logits[-1])
     tolerance = MODEL_TOLERANCE if case.form == "stored" else ANY_ERROR
     ours = Contestant("fuselet", partial(_tokens_per_second, venue, case), error, "", tolerance)
@@ -98,6 +112,7 @@ def _contestants(venue: Venue, case: Case) -> list[Contestant]:
 def _speed_rows(venue: Venue, table: str, floors: dict[Case, float]) -> Iterator[Row]:
     for case, floor in floors.items():
         bounded = (case.steps or case.form == "stored") and case.batch == 1 and not case.depth
+        bounded = bounded and not case.avx2
         limit = case.most_tokens_per_second if bounded else None
         field = partial(_contestants, venue, case)
         yield Row(f"{table}/{case.name}", TOKENS_PER_SECOND, floor, field, limit)
@@ -146,3 +161,7 @@ def quantised_rows(venue: Venue) -> Iterator[Row]:
 
 def other_rows(venue: Venue) -> Iterator[Row]:
     yield from _speed_rows(venue, "family", dict.fromkeys(OTHER_CASES, 1.0))
+
+
+def avx2_rows(venue: Venue) -> Iterator[Row]:
+    yield from _speed_rows(venue, "avx2", AVX2_FLOORS)
