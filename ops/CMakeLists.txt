@@ -35,6 +35,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mprfchw)
   fuselet_isa(avx2 HWY_AVX2 ${avx2} -mtune=haswell)
+  fuselet_isa(avx2vnni HWY_AVX2 ${avx2} -mavxvnni -mtune=haswell)
   fuselet_isa(avx512 HWY_AVX3 ${avx512} -mtune=skylake-avx512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Highway 1.0.3 inlines only into code built for the crypto extension, of which nothing is used.

@@ -11,7 +11,9 @@
 #include "ops/quotas.h"
 #include "ops/support.h"
 
-#if defined(__aarch64__) && defined(__linux__)
+#ifdef __x86_64__
+#include <cpuid.h>
+#elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
@@ -21,6 +23,7 @@ namespace fuselet::ops {
 // clang-format off
 namespace portable { extern const Kernels kKernels; }
 namespace avx2 { extern const Kernels kKernels; }
+namespace avx2vnni { extern const Kernels kKernels; }
 namespace avx512 { extern const Kernels kKernels; }
 namespace neondot { extern const Kernels kKernels; }
 namespace neon { extern const Kernels kKernels; }
@@ -28,12 +31,26 @@ namespace neon { extern const Kernels kKernels; }
 
 namespace {
 
+#ifdef __x86_64__
+/// Not every compiler knows this feature by name.
+bool has_avx_vnni() {
+  static const bool has = [] {  // since a virtual machine traps the instruction
+    unsigned features = 0;
+    unsigned unused = 0;
+    return __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) != 0 &&
+           (features & 1U << 4) != 0;
+  }();
+  return has;
+}
+#endif
+
 std::vector<const Kernels*> runnable_kernels() {
   std::vector<const Kernels*> worst_first{&portable::kKernels};
 #ifdef __x86_64__
 #define HAS(feature) (__builtin_cpu_supports(feature) != 0)
   if (HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2")) {
     worst_first.push_back(&avx2::kKernels);
+    if (has_avx_vnni()) worst_first.push_back(&avx2vnni::kKernels);
     if (HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") &&
         HAS("avx512vnni")) {
       worst_first.push_back(&avx512::kKernels);

@@ -13,11 +13,17 @@ namespace fuselet::ops::FUSELET_ISA {
 //   activations within ±127, and never saturates. An unrolled loop counts `step` through a block,
 //   or through half a block of 6 bits, and `sum` is then complete.
 
-#if HWY_TARGET == HWY_AVX3
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 
 // Assembly, because g++ 12 copies the accumulator around each of these intrinsics.
+#ifdef __AVX512VNNI__
+#define FUSELET_DOT(name, sum, a, b) asm(name " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+#else
+#define FUSELET_DOT(name, sum, a, b) asm("%{vex%} " name " %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
+#endif
+
 HWY_INLINE Ints dot_halves(Ints sum, Ints a, Ints b) {
-  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  FUSELET_DOT("vpdpwssd", sum.raw, a.raw, b.raw);
   return sum;
 }
 
@@ -27,7 +33,7 @@ template <size_t Bits>
 struct ByteSum {
   Ints sum;
   HWY_INLINE void add(Ints codes, Ints activations, size_t /*step*/) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(codes.raw), "v"(activations.raw));
+    FUSELET_DOT("vpdpbusd", sum.raw, codes.raw, activations.raw);
   }
 };
 

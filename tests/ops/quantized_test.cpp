@@ -50,27 +50,18 @@ Array exact_in_int8(size_t rows, size_t width) {
   return x;
 }
 
-Array times(const Context& context, const ConstMatrix& x, const PackedWeight& weight,
-            const std::optional<Norm>& norm = {}) {
-  Array y({x.rows, weight.outputs()});
-  const Segment segment{{&weight}, y};
-  const Linear spec{norm, {&segment, 1}};
-  linear(context, x, spec, Scratch(linear_workspace(context, x.rows, spec)));
-  return y;
-}
-
 TEST(Quantized, ProductsAreThoseOfTheUnpackedWeights) {
   for_each_context([](const Context& context) {
     for (const Format format : kQuantizedFormats) {
-      for (const size_t rows : {1, 2, 3, 4, 5, 6, 7, 13}) {
+      for (const size_t rows : {1, 2, 3, 4, 5, 6, 7, 13, 26}) {
         SCOPED_TRACE(fmt::format("format {}, {} rows", int(format), rows));
         const size_t inputs = format >= Format::q4     ? 29 + rows * rows * 2
-                              : format >= Format::q4_k ? 256 * (1 + rows % 2)
+                              : format >= Format::q4_k ? 256 * (1 + rows % 3)
                                                        : 32 * rows;
         const size_t outputs = rows == 1 ? 81 : 10 + 6 * rows;
         const PackedWeight weight = random_weight(context, format, outputs, inputs);
         const Guarded x(exact_in_int8(rows, inputs), placement(rows));
-        EXPECT_TRUE(matches(times(context, x, weight),
+        EXPECT_TRUE(matches(product(context, x, weight),
                             reference::linear(widen(x), widen(unpacked(context, weight))), 1e-5));
       }
     }
@@ -116,7 +107,7 @@ TEST(Quantized, NothingSaturates) {
     for (const Format format : {Format::q4, Format::q6, Format::q8}) {
       for (const float sign : {1.0F, -1.0F}) {
         const PackedWeight ones(context, filled({1, 64}, 1), {.quantize = format});
-        EXPECT_TRUE(matches(times(context, filled({1, 64}, sign), ones), {64 * sign}, 4e-3));
+        EXPECT_TRUE(matches(product(context, filled({1, 64}, sign), ones), {64 * sign}, 4e-3));
       }
     }
     // The largest codes that a file can hold.
@@ -125,7 +116,7 @@ TEST(Quantized, NothingSaturates) {
       std::memcpy(block.data(), "\0\x3C\0\0", format == Format::q8_0 ? 2 : 4);
       const PackedWeight weight(context, QuantizedMatrix{block.data(), format, 1, 32});
       const float code = format == Format::q8_0 ? -128 : format == Format::q5_1 ? 31 : 15;
-      EXPECT_TRUE(matches(times(context, filled({1, 32}, -1), weight), {-32 * code}));
+      EXPECT_TRUE(matches(product(context, filled({1, 32}, -1), weight), {-32 * code}));
     }
   });
 }
@@ -141,7 +132,7 @@ TEST(Quantized, ScalesAreLocalToARowAndABlock) {
   Array weight = filled({1, 96}, 1);
   std::fill_n(weight.values.begin(), 32, 0.0F);
   for_each_context([&](const Context& context) {
-    const Array y = times(context, x, {context, weight, {.quantize = Format::q8}});
+    const Array y = product(context, x, {context, weight, {.quantize = Format::q8}});
     const float expected[] = {0.64F, 6400, 64, kNaN, kNaN, 0};
     for (size_t row = 0; row < 6; ++row) {
       EXPECT_TRUE(matches(ConstMatrix(y).take_rows(row, 1), {expected[row]}, 4e-3)) << row;
@@ -150,14 +141,15 @@ TEST(Quantized, ScalesAreLocalToARowAndABlock) {
 }
 
 TEST(Quantized, BitsDependOnTheRowAlone) {
-  const Array x = random_array({15, 512}, 1);
+  const Array x = random_array({19, 768}, 1);
   for (const Format format : {Format::q4_0, Format::q5_k, Format::q6_k, Format::q8}) {
     expect_same_bits_on_every_schedule([&](const Context& context) {
-      const PackedWeight weight = random_weight(context, format, 70, 512);
-      Array y = times(context, x, weight, Norm{});
+      const PackedWeight weight = random_weight(context, format, 70, 768);
+      Array y = product(context, x, weight, Norm{});
       for (const auto& [first, rows] : {std::pair{4, 1}, {7, 2}, {7, 8}}) {
-        EXPECT_TRUE(same_bits(times(context, ConstMatrix(x).take_rows(first, rows), weight, Norm{}),
-                              ConstMatrix(y).take_rows(first, rows)));
+        EXPECT_TRUE(
+            same_bits(product(context, ConstMatrix(x).take_rows(first, rows), weight, Norm{}),
+                      ConstMatrix(y).take_rows(first, rows)));
       }
       return y;
     });
@@ -175,10 +167,9 @@ TEST(Quantized, SegmentsMayDifferInFormat) {
     for (const PackedWeight& weight : weights) {
       segments.push_back({{&weight}, Matrix(y).take_columns(20 * segments.size(), 20)});
     }
-    const Linear spec{.segments = segments};
-    linear(context, x, spec, Scratch(linear_workspace(context, 3, spec)));
+    run_linear(context, x, {.segments = segments});
     for (size_t i = 0; i < 3; ++i)
-      EXPECT_TRUE(same_bits(segments[i].y, times(context, x, weights[i])));
+      EXPECT_TRUE(same_bits(segments[i].y, product(context, x, weights[i])));
   });
 }
 
