@@ -14,8 +14,11 @@ namespace fuselet {
 namespace {
 
 constexpr size_t kDefaultContext = 512;
-/// Enough rows for full speed, and few enough that their logits stay small.
-constexpr size_t kStepRows = 128;
+
+/// Enough rows for full speed, as far as their logits stay within about 128 MiB.
+size_t step_rows(size_t vocabulary) {
+  return std::clamp<size_t>((size_t{32} << 20) / vocabulary, 128, 512);
+}
 
 /// Of one token, or summed over many.
 struct Scores {
@@ -114,7 +117,9 @@ class Scorer {
     const bool at_once = inputs > rope_switch_;
     for (size_t first = 0, count = 0; first < inputs; first += count) {
       const bool scored = at_once || first + 1 >= skip;
-      count = at_once ? inputs : scored ? std::min(kStepRows, inputs - first) : skip - 1;
+      count = at_once  ? inputs
+              : scored ? std::min(step_rows(vocabulary()), inputs - first)
+                       : skip - 1;
       model_.step(window.subspan(first, count), scored);
       if (reference_) reference_->step(window.subspan(first, count), scored);
       if (!scored) continue;

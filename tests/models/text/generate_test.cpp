@@ -273,10 +273,10 @@ TEST(Perplexity, MatchesItsDefinition) {
     for (const double value : values) logs.push_back(value - std::log(total));
     return logs;
   };
-  const TokenIds ids = random_ids(400, 3);
+  const TokenIds ids = random_ids(800, 3);
   double surprise = 0;
   double divergence = 0;
-  for (const TokenIds& window : {TokenIds(ids.data(), &ids[200]), TokenIds(&ids[200], &ids[399])}) {
+  for (const TokenIds& window : {TokenIds(ids.data(), &ids[600]), TokenIds(&ids[600], &ids[799])}) {
     const Array ours = logits_of(model, window);
     const Array theirs = logits_of(reference, window);
     for (size_t i = 4; i < window.size(); ++i) {
@@ -287,10 +287,10 @@ TEST(Perplexity, MatchesItsDefinition) {
     }
   }
   const Perplexity result = perplexity(
-      model, ids, {.context = 200, .skip = 4, .max_tokens = 399, .reference = reference});
-  EXPECT_EQ(result.scored_tokens, 391);
-  EXPECT_NEAR(std::log(result.perplexity), surprise / 391, 1e-5);
-  EXPECT_NEAR(result.comparison.value().kl_divergence, divergence / 391, 1e-5);
+      model, ids, {.context = 600, .skip = 4, .max_tokens = 799, .reference = reference});
+  EXPECT_EQ(result.scored_tokens, 791);
+  EXPECT_NEAR(std::log(result.perplexity), surprise / 791, 1e-5);
+  EXPECT_NEAR(result.comparison.value().kl_divergence, divergence / 791, 1e-5);
   EXPECT_LT(result.comparison.value().top1_agreement, 0.1);
 
   const auto on_threads = [&](size_t threads) {
