@@ -33,7 +33,7 @@ auto with_element(DType dtype, const Body& body) {
 
 /// Elements `stride` apart. A negative stride wraps around, and the sums come out right.
 template <class Byte>
-struct Line {
+struct Strided {
   Byte* data;
   DType dtype;
   size_t stride;
@@ -41,7 +41,7 @@ struct Line {
   Byte* at(size_t index, size_t size) const { return data + ptrdiff_t(index * stride * size); }
 };
 
-void read_line(Line<const std::byte> line, std::span<double> values) {
+void read_line(Strided<const std::byte> line, std::span<double> values) {
   with_element(line.dtype, [&]<class T>(T element) {
     for (size_t i = 0; i < values.size(); ++i) {
       std::memcpy(static_cast<void*>(&element), line.at(i, sizeof(T)), sizeof(T));
@@ -57,7 +57,7 @@ float round_to_odd(double value) {
   return std::nextafter(nearest, value > nearest ? HUGE_VALF : -HUGE_VALF);
 }
 
-void write_line(std::span<const double> values, Line<std::byte> line) {
+void write_line(std::span<const double> values, Strided<std::byte> line) {
   with_element(line.dtype, [&]<class T>(T element) {
     for (size_t i = 0; i < values.size(); ++i) {
       if constexpr (std::is_integral_v<T>) {
@@ -78,8 +78,8 @@ void convert_axis(const ConstTensor& x, const Tensor& y, size_t axis, const std:
                   std::byte* to) {
   const bool scalar = x.shape.rank() == 0;
   const size_t count = scalar ? 1 : x.shape[axis];
-  const Line<const std::byte> source{from, x.dtype, x.strides[axis]};
-  const Line<std::byte> target{to, y.dtype, y.strides[axis]};
+  const Strided<const std::byte> source{from, x.dtype, x.strides[axis]};
+  const Strided<std::byte> target{to, y.dtype, y.strides[axis]};
   const bool innermost = axis + 1 >= x.shape.rank();
   std::array<double, 256> buffer;
   for (size_t i = 0; i < count; i += innermost ? buffer.size() : 1) {
