@@ -1,6 +1,7 @@
 #include "fuselet/generate.h"
 
 #include <numeric>
+#include <random>
 #include <set>
 
 #include "fuselet/perplexity.h"
