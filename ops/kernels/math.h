@@ -49,11 +49,19 @@ HWY_INLINE Vec exp(Vec x) {
 
 /// 2^x for x ≤ 0, within 3 ulp, at two thirds of the cost of exp_negative.
 HWY_INLINE Vec exp2_negative(Vec x) {
+  const auto of_fraction = [](Vec fraction) FUSELET_LAMBDA {
+    return polynomial(fraction, {1.0F, 0.693146974F, 0.240222426F, 0.0555073247F, 0.00967149293F,
+                                 0.00132637443F});
+  };
+#if HWY_TARGET == HWY_AVX3
+  // The same steps, in instructions that Highway does not offer. They know −∞ and underflow.
+  const Vec fraction{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
+  return Vec{_mm512_scalef_ps(of_fraction(fraction).raw, (x - fraction).raw)};
+#else
   const Vec rounded = x + splat(kRounder);
-  const Vec fraction =
-      polynomial(x - (rounded - splat(kRounder)),
-                 {1.0F, 0.693146974F, 0.240222426F, 0.0555073247F, 0.00967149293F, 0.00132637443F});
-  return hn::IfThenZeroElse(x < splat(-126), fraction * power_of_two(rounded));
+  const Vec result = of_fraction(x - (rounded - splat(kRounder))) * power_of_two(rounded);
+  return hn::IfThenZeroElse(x < splat(-126), result);
+#endif
 }
 
 HWY_INLINE Vec sigmoid(Vec x) {
