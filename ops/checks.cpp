@@ -1,6 +1,31 @@
 #include "ops/checks.h"
 
 namespace fuselet::ops {
+namespace {
+
+void check_projection(const Projection& projection, const ConstMatrix& x, const Matrix& y,
+                      bool has_gate) {
+  require(projection.weight->inputs() == x.width,
+          "linear: x has {} features, but the weight takes {}", x.width,
+          projection.weight->inputs());
+  check_matrix("linear: y", y, x.rows, projection.weight->outputs());
+  const Overloaded check{
+      [&](const Bias& bias) {
+        require(bias.values.size() == y.width, "linear: the bias has {} values, but must have {}",
+                bias.values.size(), y.width);
+      },
+      [&](const Unary& unary) { check_unary(unary); },
+      [&](const Combine& combine) {
+        check_matrix("linear: an operand", combine.operand, y.rows, y.width);
+        check_same_or_apart("linear: y", combine.operand, y);
+      },
+      [&](const Gate&) { require(has_gate, "linear: a Gate step needs a gate"); },
+      [&](const Rope& rope) { check_rope(rope, y.rows, y.width); },
+      [&](const Norm& norm) { check_norm(norm, y.width); }};
+  for (const Step& step : projection.epilogue) std::visit(check, step);
+}
+
+}  // namespace
 
 void check_matrix(std::string_view what, const ConstMatrix& matrix, size_t rows, size_t width,
                   DType dtype) {
@@ -43,6 +68,31 @@ void check_rope(const Rope& rope, size_t rows, size_t width) {
           "rope: rotary_dim is {}, but must be even and from 2 to {}", rope.rotary_dim,
           rope.head_dim);
   check_matrix("rope: angles", rope.angles, rows, 2 * rope.rotary_dim);
+}
+
+void check_linear(const ConstMatrix& x, const Linear& linear) {
+  check_matrix("linear: x", x, x.rows, x.width);
+  if (linear.norm) {
+    check_norm(*linear.norm, x.width);
+    require(linear.norm->group == 0 || linear.norm->group == x.width,
+            "linear: its norm must cover whole rows");
+  }
+  if (linear.normalized.data != nullptr) {
+    require(linear.norm.has_value(), "linear: there is no norm whose result could be written");
+    check_matrix("linear: normalized", linear.normalized, x.rows, x.width);
+    check_apart("linear", x, linear.normalized);
+  }
+  for (const Segment& segment : linear.segments) {
+    const bool has_gate = segment.gate.weight != nullptr;
+    check_projection(segment.projection, x, segment.y, has_gate);
+    if (has_gate) check_projection(segment.gate, x, segment.y, false);
+    check_apart("linear", x, segment.y);
+    bool apart = !overlap(linear.normalized, segment.y);
+    for (const Segment* other = linear.segments.data(); other != &segment; ++other) {
+      apart &= !overlap(other->y, segment.y);
+    }
+    require(apart, "linear: two results overlap");
+  }
 }
 
 bool overlap(const ConstMatrix& a, const ConstMatrix& b) {

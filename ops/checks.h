@@ -3,9 +3,7 @@
 
 #include <memory>
 
-#include "fuselet/ops/memory.h"
-#include "fuselet/ops/rope.h"
-#include "fuselet/ops/rowwise.h"
+#include "fuselet/ops/linear.h"
 #include "ops/support.h"
 
 namespace fuselet::ops {
@@ -20,6 +18,8 @@ void check_floats(std::string_view what, const ConstMatrix& matrix);
 void check_norm(const Norm& norm, size_t width);
 void check_unary(const Unary& unary);
 void check_rope(const Rope& rope, size_t rows, size_t width);
+/// Each segment must have a weight.
+void check_linear(const ConstMatrix& x, const Linear& linear);
 bool overlap(const ConstMatrix& a, const ConstMatrix& b);
 void check_apart(std::string_view op, const ConstMatrix& x, const ConstMatrix& y);
 void check_same_or_apart(std::string_view what, const ConstMatrix& x, const ConstMatrix& y);

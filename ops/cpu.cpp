@@ -81,18 +81,24 @@ size_t l2_bytes() {
   return (kibibytes != 0 ? kibibytes : 512) << 10;
 }
 
-bool has_separate_adders() {
+/// AMD's cores add on other units than they multiply on. Intel's do not, with 512-bit vectors.
+bool gains_by_pairing() {
 #ifdef __x86_64__
-  return __builtin_cpu_is("amd") != 0;
+  return __builtin_cpu_is("amd") != 0 && runnable_kernels()[0] == &avx512::kKernels;
 #else
   return false;
 #endif
 }
 
+bool wants_plain_sums() {
+  const char* setting = std::getenv("FUSELET_PLAIN_SUMS");
+  return setting != nullptr && *setting != '\0' && std::string_view(setting) != "0";
+}
+
 Cpu detect() {
   Cpu cpu{.name = cpu_name(),
           .l2_bytes = l2_bytes(),
-          .pairs_products = has_separate_adders() && std::getenv("FUSELET_PLAIN_SUMS") == nullptr,
+          .pairs_products = gains_by_pairing() && !wants_plain_sums(),
           .threads = size_t(tbb::info::default_concurrency()),
           .threads_reason = "the CPUs that this process may run on"};
   for (const Kernels* kernels : runnable_kernels()) cpu.isas.emplace_back(kernels->name);

@@ -117,53 +117,6 @@ struct Layout {
   }
 };
 
-void check_projection(const Projection& projection, const ConstMatrix& x, const Matrix& y,
-                      bool has_gate) {
-  require(projection.weight->inputs() == x.width,
-          "linear: x has {} features, but the weight takes {}", x.width,
-          projection.weight->inputs());
-  check_matrix("linear: y", y, x.rows, projection.weight->outputs());
-  const Overloaded check{
-      [&](const Bias& bias) {
-        require(bias.values.size() == y.width, "linear: the bias has {} values, but must have {}",
-                bias.values.size(), y.width);
-      },
-      [&](const Unary& unary) { check_unary(unary); },
-      [&](const Combine& combine) {
-        check_matrix("linear: an operand", combine.operand, y.rows, y.width);
-        check_same_or_apart("linear: y", combine.operand, y);
-      },
-      [&](const Gate&) { require(has_gate, "linear: a Gate step needs a gate"); },
-      [&](const Rope& rope) { check_rope(rope, y.rows, y.width); },
-      [&](const Norm& norm) { check_norm(norm, y.width); }};
-  for (const Step& step : projection.epilogue) std::visit(check, step);
-}
-
-void check(const ConstMatrix& x, const Linear& linear) {
-  check_matrix("linear: x", x, x.rows, x.width);
-  if (linear.norm) {
-    check_norm(*linear.norm, x.width);
-    require(linear.norm->group == 0 || linear.norm->group == x.width,
-            "linear: its norm must cover whole rows");
-  }
-  if (linear.normalized.data != nullptr) {
-    require(linear.norm.has_value(), "linear: there is no norm whose result could be written");
-    check_matrix("linear: normalized", linear.normalized, x.rows, x.width);
-    check_apart("linear", x, linear.normalized);
-  }
-  for (const Segment& segment : linear.segments) {
-    const bool has_gate = segment.gate.weight != nullptr;
-    check_projection(segment.projection, x, segment.y, has_gate);
-    if (has_gate) check_projection(segment.gate, x, segment.y, false);
-    check_apart("linear", x, segment.y);
-    bool apart = !overlap(linear.normalized, segment.y);
-    for (const Segment* other = linear.segments.data(); other != &segment; ++other) {
-      apart &= !overlap(other->y, segment.y);
-    }
-    require(apart, "linear: two results overlap");
-  }
-}
-
 /// The part of a segment's result that one task makes.
 struct Region {
   size_t row;
@@ -261,61 +214,71 @@ class Call {
   }
 
   void run_tile(size_t block, size_t tile, Scratch& scratch) const {
-    const Kernels& kernels = context_.kernels();
     const Share rows(x_.rows, blocks_, block);
     // Workers that share a block each pack it, and so never wait for one another.
     const bool writes_normalized = tile == 0 && linear_.normalized.data != nullptr;
-    if (scratch.packed_block != block || writes_normalized) {
-      kernels.rows.pack_rows(
-          x_.take_rows(rows.first, rows.count), linear_.norm ? &*linear_.norm : nullptr,
-          scratch.packed, scratch.blocks,
-          writes_normalized ? linear_.normalized.take_rows(rows.first, rows.count) : Matrix());
-      if (layout_.balanced) kernels.pairing.balance_rows(scratch.packed, rows.count, x_.width);
-      scratch.packed_block = block;
-    }
+    if (scratch.packed_block != block || writes_normalized) pack(rows, writes_normalized, scratch);
+    scratch.packed_block = block;
 
     const Place place = place_of(tile);
     const Segment& segment = *place.segment;
     const Region region{rows.first, rows.count, place.column, place.columns};
+    const Matrix sums(scratch.tile, region.rows, region.columns, layout_.tile_stride);
     const Matrix gate(scratch.gate, region.rows, region.columns, layout_.tile_stride);
-    const auto project = [&](const Projection& projection, const std::byte* next_panels,
-                             const Matrix& sums, const Matrix& result) {
-      const Format format = projection.weight->format();
-      ConstMatrix operand;
-      for (const Step& step : projection.epilogue) {
-        if (const auto* combine = std::get_if<Combine>(&step))
-          operand = region.of(combine->operand);
-      }
-      const Product product{.a = scratch.packed,
-                            .blocks = scratch.blocks,
-                            .rows = region.rows,
-                            .depth = x_.width,
-                            .panels = place.panels(projection),
-                            .panel_bytes = projection.weight->panel_bytes(),
-                            .panel_count = ceil_div(region.columns, kPanel),
-                            .balances = projection.weight->balance(place.column / kPanel),
-                            .c = sums.row(0),
-                            .c_stride = sums.stride,
-                            .next_panels = next_panels,
-                            .prefetch_bytes = context_.tuning().prefetch_bytes,
-                            .result = result.data != sums.data ? result : Matrix(),
-                            .operand = operand};
-      (is_quantized(format) ? kernels.integers.multiply : kernels.products.multiply)(format,
-                                                                                     product);
-      if (layout_.balanced && !is_quantized(format)) kernels.pairing.restore(product);
-      for (const Step& step : projection.epilogue) {
-        const bool last = &step == &projection.epilogue.back();
-        run_step(kernels, step, region, sums, gate, last ? result : sums);
-      }
-      if (projection.epilogue.empty() && result.data != sums.data) {
-        kernels.elements.copy(sums, result);
-      }
-    };
     if (segment.gate.weight != nullptr) {
-      project(segment.gate, place.panels(segment.projection), gate, gate);
+      multiply(segment.gate, region, scratch, place.panels(segment.projection), gate, {});
+      finish(segment.gate, region, gate, {}, gate);
     }
-    project(segment.projection, place_of((tile + 1) % tiles_).first_panels(),
-            {scratch.tile, region.rows, region.columns, layout_.tile_stride}, region.of(segment.y));
+    const std::byte* next_panels = place_of((tile + 1) % tiles_).first_panels();
+    multiply(segment.projection, region, scratch, next_panels, sums, region.of(segment.y));
+    finish(segment.projection, region, sums, gate, region.of(segment.y));
+  }
+
+  void pack(const Share& rows, bool writes_normalized, const Scratch& scratch) const {
+    const Kernels& kernels = context_.kernels();
+    kernels.rows.pack_rows(
+        x_.take_rows(rows.first, rows.count), linear_.norm ? &*linear_.norm : nullptr,
+        scratch.packed, scratch.blocks,
+        writes_normalized ? linear_.normalized.take_rows(rows.first, rows.count) : Matrix());
+    if (layout_.balanced) kernels.pairing.balance_rows(scratch.packed, rows.count, x_.width);
+  }
+
+  /// `next_panels` and `result` are only prefetched.
+  void multiply(const Projection& projection, const Region& region, const Scratch& scratch,
+                const std::byte* next_panels, const Matrix& sums, const Matrix& result) const {
+    const Kernels& kernels = context_.kernels();
+    const PackedWeight& weight = *projection.weight;
+    Product product{.a = scratch.packed,
+                    .blocks = scratch.blocks,
+                    .rows = region.rows,
+                    .depth = x_.width,
+                    .panels = weight.panel(region.column / kPanel),
+                    .panel_bytes = weight.panel_bytes(),
+                    .panel_count = ceil_div(region.columns, kPanel),
+                    .balances = weight.balance(region.column / kPanel),
+                    .c = sums.row(0),
+                    .c_stride = sums.stride,
+                    .next_panels = next_panels,
+                    .prefetch_bytes = context_.tuning().prefetch_bytes,
+                    .result = result};
+    for (const Step& step : projection.epilogue) {
+      if (const auto* with = std::get_if<Combine>(&step))
+        product.operand = region.of(with->operand);
+    }
+    if (is_quantized(weight.format())) return kernels.integers.multiply(weight.format(), product);
+    kernels.products.multiply(weight.format(), product);
+    if (layout_.balanced) kernels.pairing.restore(product);
+  }
+
+  void finish(const Projection& projection, const Region& region, const Matrix& sums,
+              const ConstMatrix& gate, const Matrix& result) const {
+    for (const Step& step : projection.epilogue) {
+      const bool last = &step == &projection.epilogue.back();
+      run_step(context_.kernels(), step, region, sums, gate, last ? result : sums);
+    }
+    if (projection.epilogue.empty() && result.data != sums.data) {
+      context_.kernels().elements.copy(sums, result);
+    }
   }
 
   const Context& context_;
@@ -341,7 +304,7 @@ size_t linear_workspace(const Context& context, size_t rows, const Linear& linea
 void linear(const Context& context, ConstMatrix x, const Linear& linear, Workspace workspace) {
   Carver carver(workspace);
   const Layout layout(context, x.rows, linear, carver);
-  check(x, linear);
+  check_linear(x, linear);
   if (x.rows > 0) Call(context, x, linear, layout).run();
 }
 

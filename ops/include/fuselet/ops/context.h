@@ -19,7 +19,7 @@ struct Cpu {
   /// The instruction sets that it can run, best first; the last is "portable".
   std::vector<std::string> isas;
   size_t l2_bytes = 0;
-  /// It adds on other units than it multiplies on, and FUSELET_PLAIN_SUMS is not set.
+  /// The default of PackOptions::paired. FUSELET_PLAIN_SUMS=1 turns it off.
   bool pairs_products = false;
   /// The default thread count, and what set it.
   size_t threads = 1;
