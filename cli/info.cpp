@@ -26,6 +26,7 @@ void info(const InfoOptions& options) {
             {"isas", cpu.isas},
             {"isa", context.isa()},
             {"isa_reason", isa_reason},
+            {"pairs_products", cpu.pairs_products},
             {"threads", context.threads()},
             {"threads_reason", threads_reason}};
   std::string text = fmt::format(

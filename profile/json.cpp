@@ -160,11 +160,10 @@ void add_trace(Json& events, size_t process, const std::string& title, const Gra
 }  // namespace
 
 Json limits_json(const Limits& limits) {
-  return {{"float32_gflops", limits.float32_gflops},
-          {"int8_gops", limits.int8_gops},
-          {"memory_gb_per_s", limits.memory_gb_per_s},
-          {"cache_gb_per_s", limits.cache_gb_per_s},
-          {"fastest_cache_gb_per_s", limits.gb_per_s(0)}};
+  return {
+      {"float32_gflops", limits.float32_gflops}, {"paired_gflops", limits.paired_gflops},
+      {"int8_gops", limits.int8_gops},           {"memory_gb_per_s", limits.memory_gb_per_s},
+      {"cache_gb_per_s", limits.cache_gb_per_s}, {"fastest_cache_gb_per_s", limits.gb_per_s(0)}};
 }
 
 std::string Profile::json() const { return json_text(profile_json(*this, false)); }

@@ -56,12 +56,15 @@ Limits measure_limits(size_t threads, const std::string& isa) {
                    [&](size_t task, size_t /*worker*/) {
                      std::fill_n(buffer.data() + task * kMebibyte, kMebibyte, std::byte{0x3F});
                    });
+  const auto float_peak = [&](bool paired) {
+    return best_rate(context, 0.07, [&](size_t /*task*/) {
+      return context.kernels().products.peak_arithmetic(1'000'000, paired);
+    });
+  };
+  const double plain = float_peak(false);
   Limits limits{
-      .float32_gflops = best_rate(context, 0.1,
-                                  [&](size_t /*task*/) {
-                                    return context.kernels().products.peak_arithmetic(
-                                        1'000'000, ops::this_cpu().pairs_products);
-                                  }),
+      .float32_gflops = plain,
+      .paired_gflops = ops::this_cpu().pairs_products ? float_peak(true) : plain,
       .int8_gops = best_rate(
           context, 0.05,
           [&](size_t /*task*/) { return context.kernels().integers.peak_arithmetic(100'000); }),

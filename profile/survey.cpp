@@ -55,13 +55,23 @@ class Surveyor final : public runtime::Observer {
 
   double now() const { return clock_.seconds() * 1e6; }
 
+  std::pair<const char*, double> peak_of(runtime::Precision precision) const {
+    switch (precision) {
+      case runtime::Precision::float32: return {"float32", limits_.float32_gflops};
+      case runtime::Precision::paired: return {"paired float32", limits_.paired_gflops};
+      // An instruction takes half as many int16 as int8.
+      case runtime::Precision::int16: return {"int16", limits_.int8_gops / 2};
+      case runtime::Precision::int8: break;
+    }
+    return {"int8", limits_.int8_gops};
+  }
+
   // Weights and cached keys come round only after all the others, while operands were just made.
   // So each is priced at the bandwidth of the smallest cache that could have held it.
   void add_cost(size_t node, const runtime::Frame& frame) {
     const runtime::Cost cost = program_.graph.nodes[node].op->cost(frame.batch);
     const runtime::Kernel& kernel = program_.kernels[node];
-    const bool halves = kernel.precision == runtime::Precision::int16;
-    const double kept = cost.cache_bytes / (halves ? 2 : 1) + double(kernel.weight_bytes);
+    const double kept = kernel.cache_bytes(cost) + double(kernel.weight_bytes);
     double operands = 0;
     for (const auto& matrices : {frame.inputs, frame.outputs}) {
       for (const ops::Matrix& matrix : matrices) {
@@ -69,11 +79,8 @@ class Surveyor final : public runtime::Observer {
       }
     }
     NodeProfile& entry = *entries_[node];
-    entry.integer = kernel.precision != runtime::Precision::float32;
-    entry.precision = !entry.integer ? "float32" : halves ? "int16" : "int8";
-    // An instruction takes half as many int16 as int8.
-    entry.peak_gflops =
-        entry.integer ? limits_.int8_gops / (halves ? 2 : 1) : limits_.float32_gflops;
+    entry.integer = kernel.precision >= runtime::Precision::int16;
+    std::tie(entry.precision, entry.peak_gflops) = peak_of(kernel.precision);
     entry.flops += cost.flops;
     entry.bytes += kept + operands;
     entry.compute_ms += cost.flops / entry.peak_gflops / 1e6;

@@ -30,8 +30,15 @@ struct Frame {
   std::span<ops::Sequence> sequences;
 };
 
+/// Modelled, not measured.
+struct Cost {
+  double flops = 0;
+  /// Read besides the node's inputs and weights: cached keys and values.
+  double cache_bytes = 0;
+};
+
 /// Of a kernel's products.
-enum class Precision : uint8_t { float32, int16, int8 };
+enum class Precision : uint8_t { float32, paired, int16, int8 };
 
 /// An op bound to its prepared weights. Many threads may run it at once.
 struct Kernel {
@@ -43,16 +50,14 @@ struct Kernel {
   /// The matrix that it streams first, if any.
   const ops::PackedWeight* first_weight = nullptr;
   std::vector<RopeUse> ropes;
+
+  /// A Cost counts cached keys as float32.
+  double cache_bytes(const Cost& cost) const {
+    return cost.cache_bytes / (precision == Precision::int16 ? 2 : 1);
+  }
 };
 
 enum class OpClass : uint8_t { product, attention, norm, elementwise };
-
-/// Modelled, not measured.
-struct Cost {
-  double flops = 0;
-  /// Read besides the node's inputs and weights: cached keys and values.
-  double cache_bytes = 0;
-};
 
 /// What scores hold at keys later than their query.
 enum class Future : uint8_t { unmasked, minus_infinity, zero };

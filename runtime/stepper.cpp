@@ -122,8 +122,7 @@ size_t Stepper::cache_growth(const Batch& batch) {
   double bytes = 0;
   for (size_t i = 0; i < program_.kernels.size(); ++i) {
     const Op& op = *program_.graph.nodes[i].op;
-    const bool narrow = program_.kernels[i].precision == Precision::int16;
-    if (op.remembers()) bytes += op.cost(placed_).cache_bytes / (narrow ? 2 : 1);
+    if (op.remembers()) bytes += program_.kernels[i].cache_bytes(op.cost(placed_));
   }
   return size_t(std::clamp(bytes - double(cache_bytes()), 0.0, 0x1p56));
 }

@@ -29,6 +29,7 @@ struct Case {
   std::string rival;
   /// Of the factors of its products; 0 for floats.
   int integer_bits = 0;
+  bool may_pair = false;
 };
 using Cases = std::vector<Case>;
 

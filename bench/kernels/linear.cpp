@@ -119,7 +119,8 @@ void add(Cases& cases, const LinearOperator& op, LinearSize size,
                    .bytes = weights * type.bits / 8 + activations * sizeof(float),
                    .prepare = prepare,
                    .rival = std::string(type.name == kFloat32.name ? op.rival : ""),
-                   .integer_bits = type.quantize ? 8 : 0});
+                   .integer_bits = type.quantize ? 8 : 0,
+                   .may_pair = true});
 }
 
 void add_loading(Cases& cases, const WeightType& type) {

@@ -51,8 +51,9 @@ class Runner {
 
     const double bandwidth =
         each.bytes < kCachedBytes ? limits_.cache_gb_per_s : limits_.memory_gb_per_s;
-    const double peak =
-        each.integer_bits == 0 ? limits_.float32_gflops : limits_.int8_gops * 8 / each.integer_bits;
+    const double peak = each.integer_bits != 0 ? limits_.int8_gops * 8 / each.integer_bits
+                        : each.may_pair        ? limits_.paired_gflops
+                                               : limits_.float32_gflops;
     const double least_ns = std::max(each.flops / peak, each.bytes / bandwidth);
     state.counters["GB/s"] = each.bytes / nanoseconds;
     if (each.flops > 0) state.counters["GFLOP/s"] = each.flops / nanoseconds;

@@ -34,7 +34,9 @@ ONNX_RUNTIME = Runtime("ONNX Runtime", partial(version, "onnxruntime"))
 OPENVINO = Runtime("OpenVINO", partial(version, "openvino"))
 SENTENCE_TRANSFORMERS = Runtime("sentence-transformers", partial(version, "sentence-transformers"))
 LLAMA_CPP = Runtime("llama.cpp", _llama_cpp_version)
-LLAMA_CPP_AVX2 = Runtime("llama.cpp for AVX2", lambda: "of the same source", (llama_build.AVX2_ONLY,))
+LLAMA_CPP_AVX2 = Runtime(
+    "llama.cpp for AVX2", lambda: "of the same source", (llama_build.AVX2_ONLY,)
+)
 
 ENVIRONMENT = {
     # Huge pages, and a heap that keeps freed memory: otherwise each pass pays page faults for its

@@ -81,7 +81,8 @@ def _preamble(report: Report) -> str:
     peers = ", ".join(f"{name} {version}" for name, version in report.peer_versions.items())
     facts = {
         "CPU": f"{machine.cpu} ({machine.isa}); threads: {machine.threads}",
-        "Limits": f"{limits.float32_gflops:.0f} GFLOP/s in float32 and "
+        "Limits": f"{limits.float32_gflops:.0f} GFLOP/s in float32, "
+        f"{limits.paired_gflops:.0f} in its linears and "
         f"{limits.int8_gops:.0f} Gop/s in int8; reads of "
         f"{limits.memory_gb_per_s:.0f} GB/s from memory and {limits.cache_gb_per_s:.0f} from cache",
         "Peers": peers or "none",

@@ -39,7 +39,10 @@ class PreparedLinear {
 
   const std::vector<RopeUse>& ropes() const { return steps_.ropes(); }
   size_t weight_bytes() const { return weight_bytes_; }
-  bool is_quantized() const { return ops::is_quantized(first_weight()->format()); }
+  Precision precision() const {
+    if (ops::is_quantized(first_weight()->format())) return Precision::int8;
+    return first_weight()->balance(0) != nullptr ? Precision::paired : Precision::float32;
+  }
   const ops::PackedWeight* first_weight() const {
     const auto& [projection, gate] = segments_[0];
     return gate.weight != nullptr ? gate.weight : projection.weight;
@@ -156,7 +159,7 @@ Kernel LinearOp::prepare(WeightStore& weights) const {
   return {std::bind_front(&PreparedLinear::run, linear),
           std::bind_front(&PreparedLinear::workspace, linear),
           linear->weight_bytes(),
-          linear->is_quantized() ? Precision::int8 : Precision::float32,
+          linear->precision(),
           linear->first_weight(),
           linear->ropes()};
 }

@@ -106,6 +106,14 @@ TEST(Profile, EachNodeOfAQuantisedGraphMeetsThePeakOfItsOwnPrecision) {
   expect(node_named(result.unfused, "attn.heads.scores"), "float32", 2 * 64 * 4 * 16, 100);
 }
 
+TEST(Profile, OnlyLinearsMeetThePeakOfPairedProducts) {
+  ProfileOptions options = quickly();
+  options.limits->paired_gflops = 150;
+  const Comparison result = profile(kLayer, {}, options).headline();
+  EXPECT_EQ(node_named(result.fused, "h").peak_gflops, ops::this_cpu().pairs_products ? 150 : 100);
+  EXPECT_EQ(node_named(result.fused, "attn.heads").peak_gflops, 100);
+}
+
 TEST(Profile, AGraphAgainstItselfHasTheSameResultsAndCosts) {
   LoadOptions load = kSmall;
   load.fuse = false;

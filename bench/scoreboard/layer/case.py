@@ -62,4 +62,4 @@ class Case:
         linear_flops = 2 * self.tokens * weights
         # Two products of two FLOPs for each query, key and feature; the causal mask hides half.
         attention_flops = 2 * self.tokens**2 * self.shape.heads * self.shape.head_dim
-        return limits.least_ms(linear_flops + attention_flops, weights * (2 if self.bf16 else 4))
+        return limits.least_ms(linear_flops, weights * (2 if self.bf16 else 4), attention_flops)

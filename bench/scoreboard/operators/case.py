@@ -85,6 +85,6 @@ class Case:
     def least_ms(self, limits: Limits) -> float:
         """Of the products. The data of the others fits caches that are faster than the limit's."""
         if self.op == "attention":
-            return limits.least_ms(2 * self.rows**2 * self.width, 0)
+            return limits.least_ms(0, 0, 2 * self.rows**2 * self.width)
         weights = self.width * self.outputs
         return limits.least_ms(2 * self.rows * weights, 4 * weights)

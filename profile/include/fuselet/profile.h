@@ -21,6 +21,8 @@ struct Workload {
 /// What this machine can do at best, measured with fuselet's own kernels.
 struct Limits {
   double float32_gflops = 0;
+  /// Of float linears, which pass that where they pair their products.
+  double paired_gflops = float32_gflops;
   double int8_gops = 0;
   double memory_gb_per_s = 0;
   /// Of reading 12 MiB again and again.
@@ -113,7 +115,7 @@ struct NodeProfile {
   double median_ms = 0;
   /// Its products are of int8 or int16.
   bool integer = false;
-  /// "float32", "int16" or "int8", and the machine's peak for that.
+  /// "float32", "paired float32", "int16" or "int8", and the machine's peak for that.
   std::string precision;
   double peak_gflops = 0;
   /// Modelled from shapes, not measured.
