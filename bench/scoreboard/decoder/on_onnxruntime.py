@@ -18,7 +18,6 @@ from scoreboard.worker import Settings
 
 
 def _stored(case: Case, name: str) -> Array:
-    assert isinstance(case.model, Llama)
     with safe_open(case.model.folder() / "model.safetensors", "numpy") as file:
         values: Array = file.get_tensor(name)
     return values
@@ -29,6 +28,7 @@ def _write(case: Case, attention: str, inputs: dict[str, Array], path: Path) -> 
         return _stored(case, name).astype(np.float32)
 
     model, x = case.model, "x"
+    assert isinstance(model, Llama)
     graph = Graph() if case.form == "stored" else Int8Graph()
     for layer in range(model.layers):
         w = {name: weight(model.tensor_name(layer, name)) for name in TENSOR_NAMES}

@@ -27,12 +27,12 @@ class Family(Decoder):
         return cached(f"models/{self.stem}", self._write)
 
     def _write(self, folder: Path) -> None:
-        import torch
-        from transformers import AutoConfig, AutoModelForCausalLM
-
-        config = AutoConfig.for_model(self.model_type, vocab_size=self.vocabulary, **self.config)
+        torch, transformers = import_module("torch"), import_module("transformers")
+        config = transformers.AutoConfig.for_model(
+            self.model_type, vocab_size=self.vocabulary, **self.config
+        )
         with torch.device("meta"):
-            model = AutoModelForCausalLM.from_config(config)
+            model = transformers.AutoModelForCausalLM.from_config(config)
         config.architectures = [type(model).__name__]
         config.save_pretrained(folder)
         # The converter trims Gemma 3's embedding to the length of this.

@@ -58,15 +58,11 @@ OTHER_CASES = [
     Case(QWEN3, "Q4_K_M", 16, depth=2048),
     Case(GEMMA3, "Q4_K_M", 16, depth=8192),
 ]
-AVX2_FLOORS = (
-    {
-        replace(case, avx2=True): floor
-        for case, floor in (STORED_FLOORS | QUANTISED_FLOORS).items()
-        if case.form != "q8"
-    }
-    if platform.machine() == "x86_64"
-    else {}
-)
+AVX2_FLOORS = {
+    replace(case, avx2=True): floor
+    for case, floor in (STORED_FLOORS | QUANTISED_FLOORS).items()
+    if case.form != "q8" and not case.depth and platform.machine() == "x86_64"
+}
 
 PEER_MODULES = {
     LLAMA_CPP: "scoreboard.decoder.on_llama_cpp",
