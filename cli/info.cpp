@@ -33,6 +33,8 @@ void info(const InfoOptions& options) {
       "cpu      {}, with {} of L2 cache; it runs {}\nisa      {} ({})\nthreads  {} ({})\n",
       cpu.name, bytes_text(double(cpu.l2_bytes)), fmt::join(cpu.isas, ", "), context.isa(),
       isa_reason, context.threads(), threads_reason);
+  if (cpu.pairs_products)
+    text += "sums     paired, on avx512 (FUSELET_PLAIN_SUMS=1 for plain ones)\n";
   if (options.limits) {
     const Limits limits = measure_limits(options.context.threads, options.context.isa);
     json["limits"] = limits_json(limits);

@@ -146,9 +146,8 @@ size_t Session::memory_for(const Inputs& inputs, bool stepping) {
     state_->measure(inputs, {}, stepping);
     const runtime::Batch& batch = state_->tensors.batch();
     const size_t rows = runtime::uncached_chunk_rows(state_->context);
-    size_t bytes = stepping
-                       ? state_->stepper.cache_growth(batch)
-                       : state_->executor.plan_for(state_->chunker.extent_of(batch, rows)).bytes;
+    size_t bytes = stepping ? state_->stepper.cache_growth(batch)
+                            : state_->executor.plan_for(batch, rows).bytes;
     for (size_t i = 0; i < model().compiled().graph().outputs.size(); ++i) {
       bytes = checked_size(bytes + state_->tensors.output_shape(i).count() * sizeof(float));
     }

@@ -73,6 +73,7 @@ struct Columns {
 
 struct alignas(kAlignment) Scratch {
   size_t packed_block;
+  size_t paired_rows;
   float* packed;
   ActivationBlock* blocks;
   float* tile;
@@ -234,13 +235,14 @@ class Call {
     finish(segment.projection, region, sums, gate, region.of(segment.y));
   }
 
-  void pack(const Share& rows, bool writes_normalized, const Scratch& scratch) const {
+  void pack(const Share& rows, bool writes_normalized, Scratch& scratch) const {
     const Kernels& kernels = context_.kernels();
     kernels.rows.pack_rows(
         x_.take_rows(rows.first, rows.count), linear_.norm ? &*linear_.norm : nullptr,
         scratch.packed, scratch.blocks,
         writes_normalized ? linear_.normalized.take_rows(rows.first, rows.count) : Matrix());
-    if (layout_.balanced) kernels.pairing.balance_rows(scratch.packed, rows.count, x_.width);
+    if (layout_.balanced)
+      scratch.paired_rows = kernels.pairing.balance_rows(scratch.packed, rows.count, x_.width);
   }
 
   /// `next_panels` and `result` are only prefetched.
@@ -256,6 +258,7 @@ class Call {
                     .panel_bytes = weight.panel_bytes(),
                     .panel_count = ceil_div(region.columns, kPanel),
                     .balances = weight.balance(region.column / kPanel),
+                    .paired_rows = scratch.paired_rows,
                     .c = sums.row(0),
                     .c_stride = sums.stride,
                     .next_panels = next_panels,

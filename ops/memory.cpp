@@ -21,11 +21,11 @@ void prefer_huge_pages(void* data, size_t size) {
 }
 
 std::shared_ptr<std::byte> map_huge_pages(size_t size) {
-  const size_t mapped = round_up(size, kHugePage) + kHugePage;
+  const size_t mapped = size + kHugePage;
   void* base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   require(base != MAP_FAILED, "out of memory: {} MiB could not be allocated", size >> 20);
   std::byte* start = static_cast<std::byte*>(base) + -reinterpret_cast<uintptr_t>(base) % kHugePage;
-  prefer_huge_pages(start, mapped - kHugePage);
+  prefer_huge_pages(start, size);
   return {start, [base, mapped](std::byte*) { munmap(base, mapped); }};
 }
 
@@ -42,12 +42,16 @@ Buffer::Buffer(size_t size) : size_(size) {
            [](std::byte* data) { operator delete(data, kAligned); }};
 }
 
+void Pool::reserve(size_t size) {
+  if (used_ + size <= block_.size()) return;
+  block_ = Buffer(size);
+  used_ = 0;
+}
+
 Buffer Pool::take(size_t size) {
   if (used_ + size > block_.size()) {
     // Blocks double, so a small model stays small. The untouched end of a block costs nothing.
-    block_ =
-        Buffer(std::max(size, std::min(std::max(4 * size, 2 * block_.size()), 32 * kHugePage)));
-    used_ = 0;
+    reserve(std::max(size, std::min(std::max(4 * size, 2 * block_.size()), 32 * kHugePage)));
   }
   Buffer piece;
   piece.data_ = {block_.data_, block_.data() + used_};

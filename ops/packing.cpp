@@ -15,6 +15,11 @@ constexpr size_t kReleaseBytes = size_t{4} << 20;
 /// In shallower products, balancing costs what pairing saves.
 constexpr size_t kLeastPairedInputs = 128;
 
+size_t bytes_of_panel(Format format, size_t inputs) {
+  return is_quantized(format) ? quantized_panel_bytes(format, inputs)
+                              : round_up(inputs, 2) * kPanel * size_of(DType(format));
+}
+
 /// `rows` holds up to kPanel outputs. A line is a column of them, or for bf16 two columns.
 void pack_panel(const Kernels& kernels, const ConstMatrix& rows, std::byte* panel) {
   if (rows.dtype != DType::bf16) {
@@ -96,6 +101,8 @@ PackedWeight::PackedWeight(const Context& context, ConstMatrix weight, const Pac
     reinterpret_cast<PanelBalance*>(balances_.data())[first / kPanel] =
         kernels.pairing.balance_panel(format_, panel, inputs_);
   });
+  const std::span balances(balance(0), balances_.size() / sizeof(PanelBalance));
+  if (std::ranges::none_of(balances, &PanelBalance::paired)) balances_ = {};
 }
 
 const PanelBalance* PackedWeight::balance(size_t panel) const {
@@ -114,20 +121,19 @@ PackedWeight::PackedWeight(const Context& context, const QuantizedMatrix& weight
   });
 }
 
-size_t PackedWeight::bytes_for(Format format, size_t outputs, size_t inputs) {
-  return checked_product(ceil_div(outputs, kPanel),
-                         is_quantized(format)
-                             ? quantized_panel_bytes(format, inputs)
-                             : round_up(inputs, 2) * kPanel * size_of(DType(format)));
+size_t PackedWeight::most_bytes(Format format, size_t outputs, size_t inputs) {
+  const size_t balance = is_quantized(format) ? 0 : sizeof(PanelBalance);
+  return checked_product(ceil_div(outputs, kPanel), bytes_of_panel(format, inputs) + balance) +
+         kAlignment;
 }
 
 void PackedWeight::fill(const Context& context, const ConstMatrix& source,
                         const PackOptions& options,
                         const std::function<void(size_t, size_t, std::byte*, size_t)>& pack) {
   require(outputs_ > 0 && inputs_ > 0, "pack: the weight is empty");
-  panel_bytes_ = bytes_for(format_, kPanel, inputs_);
+  panel_bytes_ = bytes_of_panel(format_, inputs_);
   const size_t panels = ceil_div(outputs_, kPanel);
-  const size_t bytes = bytes_for(format_, outputs_, inputs_);
+  const size_t bytes = checked_product(panels, panel_bytes_);
   panels_ = options.pool != nullptr ? options.pool->take(bytes) : Buffer(bytes);
 
   const size_t workers = context.workers_for(double(bytes) * kMathNanoseconds);
@@ -157,7 +163,8 @@ void gather(const Context& context, const PackedWeight& table, std::span<const i
   split_rows(context, ids.size(), double(y.width), [&](size_t first, size_t count) {
     for (size_t i = first; i < first + count; ++i) {
       unpack(table.format(), table.panel(ids[i] / kPanel), ids[i] % kPanel, y.width, y.row(i));
-      if (const PanelBalance* balance = table.balance(ids[i] / kPanel)) {
+      if (const PanelBalance* balance = table.balance(ids[i] / kPanel);
+          balance != nullptr && balance->paired) {
         const Matrix row = y.take_rows(i, 1);
         kernels.elements.apply(row, {Function::scale, balance->units[ids[i] % kPanel]}, row);
       }

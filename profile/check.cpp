@@ -35,8 +35,10 @@ std::vector<Values> reference_values(const models::Blueprint& blueprint, const M
   const std::vector<runtime::Port>& ports = blueprint.graph.inputs;
   std::vector<Values> wide(ports.size());
   size_t bytes = 0;
+  size_t sequences = 0;
   watch(unfused, inputs, [&](const runtime::Node& node, const runtime::Frame& frame) {
-    require(frame.batch.size() == 1, "check takes one sequence, but has {}", frame.batch.size());
+    // A large batch comes in several passes.
+    if (&node == unfused.compiled().graph().nodes.data()) sequences += frame.batch.size();
     bytes += frame.outputs[0].rows * frame.outputs[0].width * sizeof(double);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const size_t port =
@@ -44,6 +46,7 @@ std::vector<Values> reference_values(const models::Blueprint& blueprint, const M
       if (port < ports.size()) wide[port] = ops::reference::widen(frame.inputs[i]);
     }
   });
+  require(sequences <= 1, "check takes one sequence, but has {}", sequences);
   ops::require_memory(bytes, "the float64 reference");
   return runtime::interpret(blueprint.graph, *blueprint.weights, wide);
 }

@@ -36,8 +36,7 @@ runtime::ArenaPlan plan_of(const Model& model, const Workload& workload) {
       if (axis != runtime::kPooled) batch.set_length(axis, i, length);
     }
   }
-  runtime::Executor executor(program, context);
-  return executor.plan_for(runtime::Chunker(program.graph, executor).extent_of(batch, rows));
+  return runtime::Executor(program, context).plan_for(batch, rows);
 }
 
 void lay_out(const Model& model, const Workload& workload, GraphProfile& profile) {

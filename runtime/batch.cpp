@@ -49,7 +49,7 @@ ops::Sequence Batch::for_attention(size_t index, Axis axis, Axis key_axis, size_
           .cache = caches != nullptr ? caches + slot : nullptr};
 }
 
-bool Extent::cover(const Batch& batch) {
+bool Extent::cover(const Batch& batch, size_t chunk_rows) {
   bool grown = false;
   const auto raise = [&]<class T>(T& bound, T value) {
     grown |= value > bound;
@@ -57,10 +57,15 @@ bool Extent::cover(const Batch& batch) {
   };
   rows.resize(batch.axes());
   longest.resize(batch.axes());
-  raise(sequences, batch.size());
-  if (batch.wanted_rows() < batch.rows(kTokens)) raise(picked_rows, batch.wanted_rows());
+  size_t most_rows = chunk_rows;
+  for (size_t i = 0; i < batch.size(); ++i) {
+    if (batch[i].caches == nullptr) most_rows = std::max(most_rows, batch.length(kTokens, i));
+  }
+  raise(sequences, std::min(batch.size(), most_rows));
+  if (batch.wanted_rows() < batch.rows(kTokens))
+    raise(picked_rows, std::min(batch.wanted_rows(), most_rows));
   for (Axis axis = 0; axis < batch.axes(); ++axis) {
-    raise(rows[axis], batch.rows(axis));
+    raise(rows[axis], std::min(batch.rows(axis), axis <= kPooled ? most_rows : SIZE_MAX));
     for (size_t i = 0; i < batch.size(); ++i) {
       const size_t keys = batch.position(axis, i) + batch.length(axis, i);
       // A cached sequence will grow, and should not be planned for again at each token.

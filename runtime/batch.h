@@ -73,8 +73,8 @@ struct Extent {
   /// Whether some batch came without caches.
   bool uncached = false;
 
-  /// Widens the bounds to hold the batch, and returns whether they had to change.
-  bool cover(const Batch& batch);
+  /// Widens the bounds to hold the batch, or any chunk of it, and returns whether they changed.
+  bool cover(const Batch& batch, size_t chunk_rows = SIZE_MAX);
   size_t elements(const Shape& shape) const;
   ops::AttentionExtent for_attention(Axis axis, Axis key_axis) const;
 };

@@ -14,8 +14,8 @@ inline size_t uncached_chunk_rows(const ops::Context& context) {
   return std::max(kChunkRows, 256 * context.threads());
 }
 
-/// Runs a batch in passes of about so many rows, so that the values of a pass stay in cache. It
-/// cuts only sequences that have caches, and then keeps to the number exactly.
+/// Runs a batch in passes of at most so many rows, so that the values of a pass stay in cache. It
+/// cuts only sequences that have caches: any other that is longer has a pass to itself.
 class Chunker {
  public:
   Chunker(const Graph& graph, Executor& executor) : graph_(graph), executor_(executor) {}
@@ -23,13 +23,11 @@ class Chunker {
   /// As Executor::run.
   void run(const Batch& batch, std::span<const ops::ConstMatrix> inputs,
            std::span<const ops::Matrix> outputs, size_t chunk_rows, Observer* observer);
-  /// Bounds on the passes of such a run.
-  Extent extent_of(const Batch& batch, size_t chunk_rows);
 
  private:
-  /// Calls `body()` with each chunk in `chunk_`, and its place in the batch in `starts_`.
-  template <class Body>
-  void for_chunks(const Batch& batch, size_t chunk_rows, const Body& body);
+  /// Of `chunk_`, whose place in the batch is `starts_`.
+  void run_chunk(std::span<const ops::ConstMatrix> inputs, std::span<const ops::Matrix> outputs,
+                 Observer* observer);
 
   const Graph& graph_;
   Executor& executor_;

@@ -53,7 +53,9 @@ Executor::Executor(const Program& program, const ops::Context& context)
       external_(ports_of(graph_)),
       places_(graph_.values.size()) {}
 
-ArenaPlan Executor::plan_for(const Extent& extent) const {
+ArenaPlan Executor::plan_for(const Batch& batch, size_t chunk_rows) const {
+  Extent extent;
+  extent.cover(batch, chunk_rows);
   return {program_, context_, extent, ports_of(graph_)};
 }
 

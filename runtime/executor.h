@@ -36,8 +36,12 @@ class Executor {
   void run(const Batch& batch, std::span<const ops::ConstMatrix> inputs,
            std::span<const ops::Matrix> outputs, Observer* observer = nullptr);
 
-  /// Plans with every output wanted, and allocates nothing.
-  ArenaPlan plan_for(const Extent& extent) const;
+  /// Has the next pass plan for every chunk of the batch, and so for those of any smaller one.
+  void expect(const Batch& batch, size_t chunk_rows) {
+    planned_ &= !extent_.cover(batch, chunk_rows);
+  }
+  /// Plans for the chunks of the batch, with every output wanted, and allocates nothing.
+  ArenaPlan plan_for(const Batch& batch, size_t chunk_rows) const;
   size_t arena_bytes() const { return plan_.bytes; }
 
  private:

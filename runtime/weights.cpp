@@ -81,7 +81,7 @@ void WeightStore::check(const WeightRef& weight) {
     const ops::Format format =
         rounded ? rounded_.at(weight.name).format : source_.format_of(weight);
     const size_t bytes = weight.role == WeightRole::matrix
-                             ? ops::PackedWeight::bytes_for(format, weight.outputs, weight.inputs)
+                             ? ops::PackedWeight::most_bytes(format, weight.outputs, weight.inputs)
                              : weight.outputs * sizeof(float);
     awaited_bytes_ = checked_size(awaited_bytes_ + bytes);
   }
@@ -93,7 +93,9 @@ void WeightStore::check(const WeightRef& weight) {
 }
 
 void WeightStore::require_room() {
-  ops::require_memory(std::exchange(awaited_bytes_, 0), "packing the weights");
+  const size_t bytes = std::exchange(awaited_bytes_, 0);
+  ops::require_memory(bytes, "packing the weights");
+  pool_.reserve(bytes);
 }
 
 WeightStore::Key WeightStore::key_of(const WeightRef& weight) {

@@ -2,7 +2,6 @@
 // two additions. Its last two terms, the excess, are summed once for each row and each output.
 #pragma once
 
-#include "fuselet/ops/memory.h"
 #include "ops/kernels/blocks.h"
 
 namespace fuselet::ops {
@@ -12,14 +11,14 @@ namespace fuselet::ops {
 /// gives adders and multipliers equal work.
 inline constexpr size_t kPairingGroup = 6;
 
-/// Pairing is as exact as plain sums only if x and w are of a size. So each output's weights, and
-/// each row of x, are divided by a unit: the power of two nearest to their root mean square.
-struct alignas(kAlignment) PanelBalance {
+/// Pairing is about as exact as plain sums only if x and w are of a size, most of their values are
+/// near that size, and the excess is small. So each output's weights, and each row of x, are
+/// checked, and divided by a unit: the power of two nearest to their root mean square. A row or a
+/// panel that fails the check stays as it is, and has plain sums.
+struct PanelBalance {
   float units[kPanel];
   float excess[kPanel];
-  /// No input is all but ignored, and no output ignores many. Otherwise a large x that does not
-  /// count could drown the rest, so the panel is not paired.
-  bool dense;
+  bool paired;
 };
 
 }  // namespace fuselet::ops

@@ -19,20 +19,26 @@ void widen(const Tile& tile, size_t panels, float* to) {
   }
 }
 
+struct Range {
+  size_t first;
+  size_t count;
+};
+
 // One run of a few panels stays in cache while every row passes over it. Meanwhile those rows'
 // tiles prefetch the next such slice, each a share, so that memory is read at a steady rate.
 template <class Lines, Sums Kind>
-void multiply_as(const Product& product, size_t first, size_t end) {
+void multiply_as(const Product& product, Range own_rows, Range own_panels) {
   using Wide = PlainLines<float>;
   constexpr TileLimits kLimits = Kind == Sums::paired ? kPairedTile : kPlainTile;
   constexpr size_t kRunBytes = kRun / Lines::kDepth * Lines::kBytes;
-  const size_t row_tiles = parts_of(product.rows, kLimits.rows);
-  const size_t most_panels = kLimits.panels(parts_of(product.rows, row_tiles));
+  if (own_rows.count == 0) return;
+  const size_t row_tiles = parts_of(own_rows.count, kLimits.rows);
+  const size_t most_panels = kLimits.panels(parts_of(own_rows.count, row_tiles));
   const bool widens =
       Kind == Sums::paired && !std::is_same_v<Lines, Wide> && row_tiles >= kTilesWorthWidening;
   HWY_ALIGN float wide[Kind == Sums::paired ? kLimits.panels(kLimits.rows) * kRun * kPanel : 1];
-  for_even_parts(end - first, most_panels, [&](size_t offset, size_t panels) {
-    const size_t first_panel = first + offset;
+  for_even_parts(own_panels.count, most_panels, [&](size_t offset, size_t panels) {
+    const size_t first_panel = own_panels.first + offset;
     const std::byte* start = product.panels + first_panel * product.panel_bytes;
     const std::byte* following = first_panel + panels < product.panel_count
                                      ? start + panels * product.panel_bytes
@@ -59,7 +65,8 @@ void multiply_as(const Product& product, size_t first, size_t end) {
         tile.panel_bytes = kRun * Wide::kBytes;
         tile.line_bytes = Wide::kBytes;
       }
-      for_even_parts(product.rows, kLimits.rows, [&](size_t first_row, size_t rows) {
+      for_even_parts(own_rows.count, kLimits.rows, [&](size_t row, size_t rows) {
+        const size_t first_row = own_rows.first + row;
         tile.a = product.a + (run * product.rows + first_row) * kRunStride;
         tile.c = product.c + first_row * product.c_stride + first_panel * kPanel;
         if (left <= kRun) prefetch_epilogue(product, first_row, rows, first_panel, panels);
@@ -73,13 +80,13 @@ void multiply_as(const Product& product, size_t first, size_t end) {
 
 void multiply(Format format, const Product& product) {
   for (size_t first = 0, end = 0; first < product.panel_count; first = end) {
-    const bool paired = is_paired(product, first);
-    while (end < product.panel_count && is_paired(product, end) == paired) ++end;
+    const auto pairs = [&](size_t panel) { return balance_of(product, panel) != nullptr; };
+    while (end < product.panel_count && pairs(end) == pairs(first)) ++end;
+    const size_t paired = pairs(first) ? product.paired_rows : 0;
+    const Range panels{first, end - first};
     with_lines(format, [&]<class Lines>(Lines) {
-      if constexpr (kCanPair) {
-        if (paired) return multiply_as<Lines, Sums::paired>(product, first, end);
-      }
-      multiply_as<Lines, Sums::plain>(product, first, end);
+      if constexpr (kCanPair) multiply_as<Lines, Sums::paired>(product, {0, paired}, panels);
+      multiply_as<Lines, Sums::plain>(product, {paired, product.rows - paired}, panels);
     });
   }
 }

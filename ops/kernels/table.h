@@ -40,8 +40,10 @@ struct Product {
   const std::byte* panels;
   size_t panel_bytes;
   size_t panel_count;
-  /// One for each panel, or null. If there are any, the rows must be balanced too.
+  /// One for each panel, or null.
   const PanelBalance* balances;
+  /// What balance_rows returned, or 0.
+  size_t paired_rows;
   float* c;
   size_t c_stride;
   /// The panels that this thread will probably multiply next.
@@ -143,9 +145,10 @@ struct ProductKernels {
 struct PairingKernels {
   /// Null if this instruction set gains nothing by pairing. It still multiplies balanced panels.
   PanelBalance (*balance_panel)(Format format, std::byte* panel, size_t depth);
-  /// `packed` is Product::a.
-  void (*balance_rows)(float* packed, size_t rows, size_t width);
-  /// After a product of balanced rows: takes the excess out of c, and puts the units back.
+  /// Moves the rows of a Product::a that may be paired to its front, and returns their number.
+  size_t (*balance_rows)(float* packed, size_t rows, size_t width);
+  /// After a product of balanced rows: takes the excess out of c, and puts the units and the order
+  /// back.
   void (*restore)(const Product& product);
 };
 

@@ -24,8 +24,10 @@ inline constexpr TileLimits kPairedTile{8, 16};
 /// With 16 registers, a paired tile is too small to gain.
 inline constexpr bool kCanPair = HWY_TARGET == HWY_AVX3;
 
-HWY_INLINE bool is_paired(const Product& product, size_t panel) {
-  return kCanPair && product.balances != nullptr && product.balances[panel].dense;
+/// Null for a panel that is not paired.
+HWY_INLINE const PanelBalance* balance_of(const Product& product, size_t panel) {
+  return product.balances != nullptr && product.balances[panel].paired ? product.balances + panel
+                                                                       : nullptr;
 }
 
 // Each kind of panel is read in lines of kPanel outputs by kDepth inputs.

@@ -1,6 +1,7 @@
 #include "ops/kernels/pairing.h"
 
 #include <cmath>
+#include <random>
 
 #include "tests/ops/harness.h"
 
@@ -8,10 +9,10 @@ namespace fuselet::test {
 namespace {
 
 /// How many panels are multiplied in pairs.
-size_t dense_panels(const PackedWeight& weight) {
+size_t paired_panels(const PackedWeight& weight) {
   size_t count = 0;
   for (size_t panel = 0; panel * kPanel < weight.outputs(); ++panel) {
-    count += weight.balance(panel) != nullptr && weight.balance(panel)->dense ? 1 : 0;
+    count += weight.balance(panel) != nullptr && weight.balance(panel)->paired ? 1 : 0;
   }
   return count;
 }
@@ -29,7 +30,7 @@ class Pairing : public ::testing::Test {
   /// Row by row, so that a large row does not excuse a small one.
   void expect_reference(const ConstMatrix& x, const ConstMatrix& weight, size_t panels) const {
     const PackedWeight packed = pack(weight);
-    EXPECT_EQ(dense_panels(packed), panels);
+    EXPECT_EQ(paired_panels(packed), panels);
     const Array y = product(context_, x, packed);
     for (size_t row = 0; row < x.rows; ++row) {
       EXPECT_TRUE(matches(ConstMatrix(y).take_rows(row, 1),
@@ -56,7 +57,7 @@ TEST_F(Pairing, MatchesTheReferenceInEveryTileShapeAndAtEveryDepth) {
 
 TEST_F(Pairing, KeepsItsAccuracyAtAnyScaleAndMean) {
   Array x = random_array({7, 2048}, 1);
-  const std::pair<float, float> kinds[] = {{1e30F, 0}, {1e-25F, 0}, {1, 1}, {0.01F, 1000}, {0, 0}};
+  const std::pair<float, float> kinds[] = {{1e30F, 0}, {1e-6F, 0}, {1, 1}, {0.01F, 1000}, {0, 0}};
   for (size_t row = 0; row < std::size(kinds); ++row) {
     for (float& value : std::span(Matrix(x).row(row), 2048)) {
       value = value * kinds[row].first + kinds[row].second;
@@ -64,7 +65,7 @@ TEST_F(Pairing, KeepsItsAccuracyAtAnyScaleAndMean) {
   }
   Matrix(x).row(5)[12] = 1e6;
   expect_reference(x, random_array({32, 2048}, 2, 1e-4F), 2);
-  expect_reference(random_array({2, 2048}, 3), random_array({32, 2048}, 4, 0.01F, 1), 2);
+  expect_reference(random_array({2, 2048}, 3), random_array({32, 2048}, 4, 0.01F, 1), 0);
 }
 
 TEST_F(Pairing, KeepsSmallOutputsBesideLargeOnes) {
@@ -72,11 +73,11 @@ TEST_F(Pairing, KeepsSmallOutputsBesideLargeOnes) {
   const Array weight = random_array({16, 300}, 2);
   Array scaled = weight;
   const auto factor = [](size_t output) {
-    return output == 3 ? 0 : std::ldexp(1.0F, -2 * int(output));
+    return output == 3 ? 0 : std::ldexp(1.0F, -int(output));
   };
   for (size_t i = 0; i < scaled.values.size(); ++i) scaled.values[i] *= factor(i / 300);
   const PackedWeight packed = pack(scaled);
-  EXPECT_EQ(dense_panels(packed), 1);
+  EXPECT_EQ(paired_panels(packed), 1);
   const Array y = product(context_, x, packed);
   const Array even = product(context_, x, pack(weight));
   for (size_t i = 0; i < y.values.size(); ++i) {
@@ -84,20 +85,69 @@ TEST_F(Pairing, KeepsSmallOutputsBesideLargeOnes) {
   }
 }
 
-TEST_F(Pairing, LeavesWeightsAloneThatIgnoreInputs) {
+TEST_F(Pairing, WeightsThatWouldLoseAccuracyHavePlainSums) {
   Array x = random_array({3, 128}, 1);
-  Matrix(x).row(1)[7] = 1e8;
   Array identity = filled({128, 128}, 0);
   for (size_t i = 0; i < 128; ++i) Matrix(identity).row(i)[i] = 1;
   EXPECT_TRUE(same_bits(product(context_, x, pack(identity)), x));
 
-  // The middle panel alone makes up for the large input.
-  Array weight = random_array({48, 128}, 2);
-  for (size_t i = 16; i < 32; ++i) Matrix(weight).row(i)[7] *= 1e-8F;
+  // The middle panel has two outliers in one pair, and the inputs make up for them.
+  Array weight = random_array({48, 128}, 2, 0.01F);
+  for (const size_t k : {0, 1}) {
+    for (size_t i = 16; i < 32; ++i) Matrix(weight).row(i)[k] *= 30;
+    for (size_t row = 0; row < 3; ++row) Matrix(x).row(row)[k] /= 30;
+  }
   expect_reference(x, weight, 2);
+}
+
+TEST_F(Pairing, RowsThatWouldLoseAccuracyHavePlainSums) {
+  constexpr size_t kInputs = 4096;
+  const std::function<float(size_t, float)> kinds[] = {
+      [](size_t k, float v) { return k < 2 ? 100 : v; },
+      [](size_t k, float v) { return k == 7 ? 1e4F : v; },
+      [](size_t k, float v) { return k == 7 ? -3.4e38F : v; },
+      [](size_t k, float v) { return k == 7 ? kInf : v; },
+      [](size_t k, float v) { return k % 3 == 0 ? 100 * v : v; },
+      [](size_t k, float v) { return k % 256 % 6 == 3 ? v / 2 - 1 : v / 2 + 1; },
+      [](size_t k, float) { return std::sin(float(k) / 50); },
+      [](size_t, float v) { return v + 30; },
+      [](size_t, float) { return 0.0F; }};
+  // They lie among ordinary rows, which are paired.
+  Array x = random_array({4 * std::size(kinds), kInputs}, 1);
+  for (size_t i = 0; i < std::size(kinds); ++i) {
+    float* row = Matrix(x).row(4 * i + i % 4);
+    for (size_t k = 0; k < kInputs; ++k) row[k] = kinds[i](k, row[k]);
+  }
+  Array weight = random_array({32, kInputs}, 2, 0.02F);
+  for (size_t i = 0; i < 32; ++i) Matrix(weight).row(i)[7] *= i % 16 == 0 ? 0.1F : 0;
   const Array y = product(context_, x, pack(weight));
-  const Values middle = reference::linear(widen(x), widen(ConstMatrix(weight).take_rows(16, 16)));
-  EXPECT_TRUE(matches(ConstMatrix(y).take_columns(16, 16), middle));
+  const Array plain = product(context_, x, {context_, weight, {.paired = false}});
+  for (size_t row = 0; row < x.shape[0]; ++row) {
+    const auto of = [&](const Array& all) { return ConstMatrix(all).take_rows(row, 1); };
+    EXPECT_EQ(bool(same_bits(of(y), of(plain))), row % 4 == row / 4 % 4) << row;
+    EXPECT_TRUE(same_bits(of(y), product(context_, of(x), pack(weight)))) << row;
+  }
+}
+
+TEST_F(Pairing, StaysAccurateWhereLargeInputsMeetSmallWeights) {
+  constexpr size_t kInputs = 2048;
+  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp): the same cases in each run
+  for (size_t trial = 0; trial < 60; ++trial) {
+    Array x = random_array({4, kInputs}, trial);
+    Array weight = random_array({16, kInputs}, 100 + trial, 0.001F);
+    for (const bool of_x : {true, false}) {
+      const size_t first = random() % kInputs;
+      const size_t step = 1 + random() % 6;
+      const float factor = std::ldexp(1.0F, int(random() % 7) * (of_x ? 1 : -1));
+      for (size_t i = size_t{1} << random() % 9; i-- > 0;) {
+        const size_t k = (first + i * step) % kInputs;
+        for (size_t row = 0; row < 4; ++row) Matrix(x).row(row)[k] *= factor;
+        for (size_t row = 0; row < 16; ++row) Matrix(weight).row(row)[k] /= factor;
+      }
+    }
+    const Values expected = reference::linear(widen(x), widen(weight));
+    EXPECT_LT(relative_error(product(context_, x, pack(weight)), expected), 5e-6) << trial;
+  }
 }
 
 TEST_F(Pairing, KeepsWhatIsNotFiniteToItsRowOrOutput) {

@@ -287,8 +287,11 @@ outputs: [y])"};
   EXPECT_THAT(result.text(), HasSubstr("block.yaml:6: node 'lost'"));
   EXPECT_EQ(json::parse(result.json())["departure"]["error"], 1);
   EXPECT_EQ(check(block, {}, {.tolerance = 2}).departure(), nullptr);
-  const Array batch({2, 1, 4});
-  EXPECT_REFUSED(check(block, {}, {.inputs = {{"x", batch}}}), "one sequence");
+  for (const size_t tokens : {1, 600}) {
+    const Array batch({2, tokens, 4});
+    EXPECT_REFUSED(check(block, {.threads = 2}, {.inputs = {{"x", batch}}}),
+                   "one sequence, but has 2");
+  }
 }
 
 }  // namespace

@@ -120,3 +120,17 @@ def test_it_keeps_to_the_cpus_that_it_is_given():
             pass
         time.sleep(0.005)
     assert process.returncode == 0 and seen == one
+
+
+def test_plain_sums_can_be_asked_for():
+    block = "{inputs: {x: 256}, nodes: {y: {op: linear, in: x, weight: w, out: 32}}, outputs: y}"
+
+    def result(setting):
+        env = os.environ | {"FUSELET_PLAIN_SUMS": setting}
+        succeeds("run", write("block.yaml", block), "--output", "y=y.npy", env=env)
+        return json.loads(succeeds("info", "--json", env=env))["pairs_products"], np.load("y.npy")
+
+    (pairs, usual), (still_pairs, plain) = result("0"), result("1")
+    assert not still_pairs
+    assert np.array_equal(usual, plain) != pairs
+    np.testing.assert_allclose(usual, plain, atol=1e-5)

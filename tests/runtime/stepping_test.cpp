@@ -75,10 +75,12 @@ outputs: [y, p, m])"),
 TEST(Chunks, TheWorkspaceDoesNotGrowWithALargeBatch) {
   const Model model = small_llama({.threads = 2});
   Session session(model);
-  session.run(model.random_inputs(64, 16));
+  session.run(model.random_inputs(5, 600));
   const size_t bytes = session.workspace_bytes();
-  session.run(model.random_inputs(64, 64));
-  EXPECT_EQ(session.workspace_bytes(), bytes);
+  for (const auto& [tokens, batch] : {std::pair{5, 1200}, {4, 200}, {1, 600}}) {
+    session.run(model.random_inputs(tokens, batch));
+    EXPECT_EQ(session.workspace_bytes(), bytes) << tokens << " x " << batch;
+  }
 }
 
 TEST(Stepping, EqualRopesShareTheirAnglesOnEitherSideOfTheLastAttention) {

@@ -43,12 +43,13 @@ class PackedWeight {
   size_t inputs() const { return inputs_; }
   Format format() const { return format_; }
   size_t bytes() const { return panels_.size(); }
-  static size_t bytes_for(Format format, size_t outputs, size_t inputs);
+  /// What it may take from a pool.
+  static size_t most_bytes(Format format, size_t outputs, size_t inputs);
 
   /// A panel holds 16 outputs.
   size_t panel_bytes() const { return panel_bytes_; }
   const std::byte* panel(size_t index) const { return panels_.data() + index * panel_bytes_; }
-  /// Null unless the weight was packed for paired products.
+  /// Null unless some of its panels are paired.
   const PanelBalance* balance(size_t panel) const;
 
  private:

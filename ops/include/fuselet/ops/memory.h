@@ -27,6 +27,8 @@ class Buffer {
 /// Cuts buffers from large blocks, so that small weights lie on huge pages too.
 class Pool {
  public:
+  /// Optional. One block for all that is to come wastes no part of a huge page.
+  void reserve(size_t size);
   Buffer take(size_t size);
 
  private:
