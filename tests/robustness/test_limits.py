@@ -169,9 +169,14 @@ def mebibytes_needed(*arguments):
     return int(re.search(r"not enough memory: .* needs (\d+) MiB, and \d+ MiB are", message)[1])
 
 
+def beside_the_values(outputs):
+    return outputs // 16 * 132 + 64  # each panel's balance, and alignment
+
+
 def test_weights_that_do_not_fit():
     nodes = "y: {op: linear, in: x, weight: w$i, out: 1024, repeat: 1001}"
-    assert mebibytes_needed("run", write("b.yaml", block(nodes))) == 4000
+    packed = 1000 * (1024 * 1024 * 4 + beside_the_values(1024))
+    assert mebibytes_needed("run", write("b.yaml", block(nodes))) == packed >> 20
 
 
 def test_a_stored_model_that_does_not_fit():
@@ -183,7 +188,8 @@ def test_a_stored_model_that_does_not_fit():
     nodes = each(count, "l<i>: {op: linear, in: x, weight: w<before>, out: 4096},")
     nodes += f"y: {{op: concat, in: [{each(count, 'l<i>,')}]}}"
     target = write("b.yaml", block(nodes).replace("x: 4", "x: 2048"))
-    assert mebibytes_needed("run", target, "--weights", "w.safetensors") == count * size >> 20
+    packed = count * (size + beside_the_values(4096))
+    assert mebibytes_needed("run", target, "--weights", "w.safetensors") == packed >> 20
 
 
 def test_activations_that_do_not_fit():
