@@ -115,7 +115,9 @@ def test_a_sweep_shows_what_was_measured(tmp_path):
     assert opened["rows"] == [node["name"] for node in fused]
     assert opened["boxes"] == len(fused) + len(unfused)
     assert opened["bands"] == opened["points"] == len(fused)
-    assert [peak.split(":")[0] for peak in opened["peaks"]] == ["float32"]
+    pairs = json.loads(output_of(FUSELET, "info", "--json").stdout)["pairs_products"]
+    precisions = ["paired float32", "float32"] if pairs else ["float32"]
+    assert [peak.split(":")[0] for peak in opened["peaks"]] == precisions
     assert opened["buffers"] > len(unfused)
     assert ["does not fit" in row for row in opened["sweep"]] == [False, False, True, False]
     assert opened["subtitle"].startswith("2 tokens one at a time")
