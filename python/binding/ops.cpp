@@ -194,16 +194,11 @@ void bind_ops(nb::module_& module) {
       "x"_a, "Over the last dimension. A row that is all -inf gives zeros.");
 
   using ops::Function;
-  constexpr std::pair<const char*, Function> kFunctions[] = {
-      {"relu", Function::relu},       {"silu", Function::silu},
-      {"gelu", Function::gelu},       {"gelu_tanh", Function::gelu_tanh},
-      {"sigmoid", Function::sigmoid}, {"tanh", Function::tanh},
-      {"exp", Function::exp},         {"erf", Function::erf},
-      {"rsqrt", Function::rsqrt}};
-  for (const auto& entry : kFunctions) {
+  for (const ops::FunctionDefinition& definition : ops::kFunctionDefinitions) {
+    if (definition.function == Function::identity || !definition.parameter.empty()) continue;
     module.def(
-        entry.first, [function = entry.second](nb::handle x) { return unary(x, {function}); },
-        "x"_a);
+        std::string(definition.name).c_str(),
+        [function = definition.function](nb::handle x) { return unary(x, {function}); }, "x"_a);
   }
   module.def(
       "softcap", [](nb::handle x, float cap) { return unary(x, {Function::softcap, cap}); }, "x"_a,
